@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 import venv
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,10 @@ from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 
 ARMS = ("no bridge", "bridge", "TORCH_TRACE", "plain wrapper")
+ON_ITS_THREADS = (
+    *("waking", "samples", "assembling", "findings"),
+    *("SDK spans", "encoding", "metrics", "requests"),
+)
 MODEL = str(jobs.PROGRAMS / "distilgpt2_step.py")
 
 
@@ -60,12 +64,17 @@ def report(figure: str, value: str, target: str, met: bool) -> None:
     print(f"{figure}: {value} (target: {target}): {'met' if met else 'MISSED'}", flush=True)
 
 
+def print_profile(clocks: Mapping[str, float], parts: Iterable[str], whole: float) -> None:
+    print("  " + ", ".join(f"{part} {clocks[part] / whole:.2%}" for part in parts))
+
+
 def tiny_compiles(arms: tuple[str, ...], *flags: str) -> dict[str, dict[str, float]]:
     """Each arm's clocks over 200 compiles, taken five at a time so that noise hits all alike."""
     with HttpReceiver() as receiver, contextlib.ExitStack() as stack:
         running = {a: stack.enter_context(started(a, receiver.environment, *flags)) for a in arms}
         for job in running.values():
             job.ask("tiny", 10)  # imports happen here
+            job.ask("collect")
         before = {arm: job.ask("clocks") for arm, job in running.items()}
         for _ in range(40):
             for job in running.values():
@@ -76,16 +85,26 @@ def tiny_compiles(arms: tuple[str, ...], *flags: str) -> dict[str, dict[str, flo
 
 def cpu() -> None:
     rounds = [tiny_compiles(ARMS) for _ in range(3)]
-    added = {}
+
+    def added(arm: str, *, with_collections: bool) -> list[float]:
+        def seconds(clocks: dict[str, float]) -> float:
+            return clocks["process"] - (0 if with_collections else clocks["full collections"])
+
+        return sorted(seconds(each[arm]) / seconds(each["no bridge"]) - 1 for each in rounds)
+
+    medians = {}
     for arm in ARMS[1:]:
-        ratios = sorted(r[arm]["process"] / r["no bridge"]["process"] - 1 for r in rounds)
-        added[arm] = statistics.median(ratios)
-        print(f"  {arm}: {added[arm]:+.1%} (from {ratios[0]:+.1%} to {ratios[-1]:+.1%})")
-    base = statistics.median(r["no bridge"]["process"] for r in rounds)
-    threads = statistics.median(r["bridge"]["threads"] for r in rounds)
-    print(f"  a compile takes {base / 200 * 1e3:.1f} ms, the bridge's threads {threads / base:.1%}")
-    met = added["bridge"] < added["TORCH_TRACE"] / 2
-    report("CPU added", f"{added['bridge']:.1%}", "under half of TORCH_TRACE's", met)
+        least, medians[arm], most = added(arm, with_collections=True)
+        print(
+            f"  {arm}: {medians[arm]:+.1%} (from {least:+.1%} to {most:+.1%}), and "
+            f"{added(arm, with_collections=False)[1]:+.1%} without full garbage collections"
+        )
+    base = statistics.median(each["no bridge"]["process"] for each in rounds)
+    print(f"  a compile takes {base / 200 * 1e3:.1f} ms")
+    parts = {p: statistics.median(each["bridge"][p] for each in rounds) for p in ON_ITS_THREADS}
+    print_profile(parts, ON_ITS_THREADS, base)
+    met = medians["bridge"] < medians["TORCH_TRACE"] / 2
+    report("CPU added", f"{medians['bridge']:.1%}", "under half of TORCH_TRACE's", met)
 
 
 def model() -> None:
@@ -99,18 +118,15 @@ def model() -> None:
                 job.ask("script", MODEL)
                 clocks, telemetry = job.ask("clocks"), receiver.telemetry
             wall = sum(root.seconds for root in telemetry.roots())
-            collecting = clocks["full collections"]
-            threads = clocks["threads"] - collecting
-            imports = clocks["imports"]
-            hooks = clocks["hooks"] - imports
-            share = (hooks + threads) / wall
+            imports, parts = clocks["imports"], ("hooks", *ON_ITS_THREADS)
             report(f"Imports, {state}", f"{imports:.2f} s", "under 0.3 s", imports < 0.3)
+            share = sum(clocks[part] for part in parts) / wall
             value = (
-                f"{share:.2%} of {wall:.1f} s: {hooks * 1e3:.0f} ms in hooks, "
-                f"{threads * 1e3:.0f} ms on its threads, without {collecting * 1e3:.0f} ms of the "
-                "job's full garbage collections there"
+                f"{share:.2%} of {wall:.1f} s, without {clocks['its full collections']:.1f} s of "
+                "full garbage collections on its thread"
             )
             report(f"distilgpt2, {state}", value, f"under {target:.2%}", share < target)
+            print_profile(clocks, parts, wall)
             series = telemetry.series_count()
             report(f"Series, {state}", str(series), "under 300", series < 300)
         with HttpReceiver() as receiver, started("bridge", receiver.environment | variables) as job:
@@ -191,5 +207,6 @@ FIGURES = {figure.__name__: figure for figure in (startup, unset, burst, cpu, me
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - FIGURES.keys():
         sys.exit(f"no figure {unknown.pop()!r}; choose from {', '.join(FIGURES)}")
+    compileall.compile_dir(jobs.ROOT / "otel_pt2", quiet=1)  # as pip does when it installs
     for name in sys.argv[1:] or FIGURES:
         FIGURES[name]()

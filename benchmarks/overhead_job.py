@@ -8,16 +8,19 @@ from __future__ import annotations
 import contextlib
 import gc
 import json
+import pkgutil
 import runpy
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._dynamo import convert_frame, eval_frame, guards, output_graph, symbolic_convert, utils
 
+WORKER = "otel-pt2-worker"
 HOOKED = [
     (utils.ChromiumEventLogger, "_log_timed_event"),
     (utils.ChromiumEventLogger, "log_instant_event"),
@@ -29,15 +32,29 @@ HOOKED = [
     (output_graph.OutputGraph, "__init__"),
     (output_graph.OutputGraph, "call_user_compiler"),
 ]
+# The work of the bridge's thread. What these leave of its time is waking and planning.
+PARTS = {
+    "sources.live.sampler:Sampler.look": "samples",
+    "runtime.pipeline:Pipeline.read_notes": "assembling",
+    "runtime.findings:FindingReporter.compile_finished": "findings",
+    "runtime.findings:FindingReporter.report": "findings",
+    "telemetry.tracer:TracerSink.begin": "SDK spans",
+    "telemetry.tracer:TracerSink.write": "SDK spans",
+    "runtime.destinations:Destinations.send_spans": "encoding",
+    "telemetry.metrics:MetricWriter.compile_finished": "metrics",
+    "runtime.pipeline:Pipeline.send_metrics": "metrics",
+}
+parts_ns: Counter[str] = Counter()  # each without the parts inside it
 spent_ns = [0]  # CPU time on the job's threads, between the outer and the inner stopwatches
 imports_ns = [0]  # the part of it up to the first phase's start, where the bridge loads
-full_collections_ns = [0]  # the collector's full passes that fell on the bridge's threads
+full_collections_ns: Counter[str] = Counter()  # by the name of the thread that they fell on
 
 
 def note_full_collection(phase: str, info: dict[str, int]) -> None:
     """One walks the job's whole heap, on whichever thread allocates when it is due."""
-    if info["generation"] == 2 and threading.current_thread().name.startswith("otel-pt2"):
-        full_collections_ns[0] += time.thread_time_ns() * (1 if phase == "stop" else -1)
+    if info["generation"] == 2:
+        sign = 1 if phase == "stop" else -1
+        full_collections_ns[threading.current_thread().name] += sign * time.thread_time_ns()
 
 
 def add_stopwatches(sign: int) -> None:
@@ -59,9 +76,29 @@ def add_stopwatches(sign: int) -> None:
         setattr(owner, name, timed(getattr(owner, name)))
 
 
+def time_part(path: str, part: str) -> None:
+    owner_path, _, name = path.rpartition(".")
+    owner = pkgutil.resolve_name(f"otel_pt2.{owner_path}")
+    original = getattr(owner, name)
+
+    def unclaimed_ns() -> int:
+        return time.thread_time_ns() - parts_ns.total() - full_collections_ns[WORKER]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        started = unclaimed_ns()
+        try:
+            return original(*args, **kwargs)
+        finally:
+            parts_ns[part] += unclaimed_ns() - started
+
+    setattr(owner, name, call)
+
+
 def start_bridge() -> Callable[[], object]:
     import otel_pt2
 
+    for path, part in PARTS.items():
+        time_part(path, part)
     otel_pt2.instrument()
     return lambda: otel_pt2.flush(timeout=120)
 
@@ -116,27 +153,41 @@ def script(*words: str) -> None:
 
 def clocks() -> dict[str, float]:
     flush()
-    own = [t.ident for t in threading.enumerate() if t.name.startswith("otel-pt2") and t.ident]
-    return {
-        "process": time.process_time(),
-        "hooks": spent_ns[0] / 1e9,
-        "threads": sum(time.clock_gettime(time.pthread_getcpuclockid(ident)) for ident in own),
-        "full collections": full_collections_ns[0] / 1e9,
-        "imports": imports_ns[0] / 1e9,
+    threads = {
+        thread.name: time.clock_gettime_ns(time.pthread_getcpuclockid(thread.ident))
+        - full_collections_ns[thread.name]
+        for thread in threading.enumerate()
+        if thread.name.startswith("otel-pt2") and thread.ident
     }
+    worker_ns = threads.pop(WORKER, 0)
+    nanoseconds = {
+        "process": time.process_time_ns(),
+        "full collections": full_collections_ns.total(),
+        "its full collections": full_collections_ns[WORKER],
+        "imports": imports_ns[0],
+        "hooks": spent_ns[0] - imports_ns[0],
+        **{part: parts_ns[part] for part in PARTS.values()},
+        "waking": worker_ns - parts_ns.total(),
+        "requests": sum(threads.values()),
+    }
+    return {name: value / 1e9 for name, value in nanoseconds.items()}
+
+
+def collect() -> None:
+    flush()
+    gc.collect()
 
 
 def resident_bytes() -> int:
-    flush()
-    gc.collect()
+    collect()
     with open("/proc/self/status") as status:
         return int(status.read().split("RssAnon:")[1].split()[0]) * 1024
 
 
 if __name__ == "__main__":
     arm, with_stopwatches = sys.argv[1], "--stopwatches" in sys.argv
+    gc.callbacks.append(note_full_collection)
     if with_stopwatches:
-        gc.callbacks.append(note_full_collection)
         add_stopwatches(-1)
     began = time.thread_time_ns()
     flush = {"bridge": start_bridge, "plain wrapper": start_plain_wrapper}.get(arm, lambda: bool)()

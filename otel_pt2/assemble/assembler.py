@@ -236,9 +236,10 @@ class Assembler:
                 compile, roots.label_of(kind, event.name, backward=backward)
             )
             self._forwards.link(compile)
-            compile.flight = InFlight(_snapshot(compile), event.thread, subject.monotonic)
+            started = _snapshot(compile)
+            compile.flight = InFlight(started, event.thread, subject.monotonic)
             for listener in self._out.listeners:
-                listener.compile_started(_snapshot(compile))
+                listener.compile_started(started)
         if kind == "runtime" and compile.id is not None and event.name != roots.AT_CALL:
             compile.awaits_record = True
         self._open += (compile,)
@@ -383,15 +384,14 @@ class Assembler:
                 return
 
     def _count(self, event: CountersMoved) -> None:
-        rises: dict[tuple[str, str], int] = {}
-        for (group, key), rise in event.rises.items():
-            kind = counter_kind(group, key)
-            rises[kind] = rises.get(kind, 0) + rise
-        if phases := self._stack_of(event.thread):
-            counters = phases[-1].compile.draft.counters
-            for kind, rise in rises.items():
-                counters[kind] = counters.get(kind, 0) + rise
-        self._out.measured([(RISES, kind, rise) for kind, rise in rises.items()])
+        rises = [(counter_kind(*name), rise) for name, rise in event.rises.items()]
+        phases = self._stack_of(event.thread)
+        # The counters are the process's, so a pool thread reads what its compile did.
+        if owner := phases[-1].compile if phases else next(reversed(self._open), None):
+            for kind, rise in rises:
+                owner.draft.counters[kind] = owner.draft.counters.get(kind, 0) + rise
+        else:
+            self._out.measured([(RISES, kind, rise) for kind, rise in rises])
 
     def _finish(self, compile: OpenCompile) -> None:
         self._resting.pop(compile, None)

@@ -9,9 +9,11 @@ from typing import Any
 
 from otel_pt2.assemble.state import OpenCompile, OpenPhase, TimedKernel
 from otel_pt2.facts import PARSERS
+from otel_pt2.facts.counters import RISES
 from otel_pt2.facts.failure import mark_as_error, raised_in
 from otel_pt2.facts.hot_frames import LEAST_SELF_TIME, hot_frames
 from otel_pt2.facts.kernels import CHOICES
+from otel_pt2.facts.parsing import Parser
 from otel_pt2.facts.wrapper import never_ran
 from otel_pt2.faults import count_dropped, never_raises
 from otel_pt2.model import names
@@ -32,7 +34,11 @@ class Publisher:
         # Never the `random` module's own generator: the job seeds it, and Dynamo rewinds it.
         self._bits = random.Random(seed).getrandbits
         parsers = [kind(redactor) for kind in PARSERS]
-        self._finishers = [never_raises("assembler")(parser.finish) for parser in parsers]
+        self._finishers = [
+            never_raises("assembler")(parser.finish)
+            for parser in parsers
+            if type(parser).finish is not Parser.finish
+        ]
         self._takers = defaultdict(list)
         for parser in parsers:
             for kind in parser.EVENTS:
@@ -129,6 +135,7 @@ class Publisher:
         compile.root.facts = (*draft.facts, *compile.root.facts)
         compile.phases = sorted(source.phases, key=lambda phase: (phase.start_ns, -phase.end_ns))
         measurements = source.measurements + [m for fact in draft.facts for m in fact.measure()]
+        measurements += [(RISES, kind, rise) for kind, rise in draft.counters.items()]
         for (family, stage, backward), self_ns in source.self_ns.items():
             labels = stage, compile.cache, "backward" if backward else "forward"
             measurements.append((COMPILE_TIME, labels, self_ns / 1e9))
@@ -171,7 +178,8 @@ class Publisher:
             elif key != "compile_id" and type(key) is str and len(metadata) < MAX_METADATA:
                 hidden = self.redactor.hides_text and type(value) not in (bool, int, float)
                 metadata[clean_text(key, 64)] = None if hidden else value
-        phase.metadata = clean_attributes(metadata)
+        if metadata:
+            phase.metadata = clean_attributes(metadata)
 
 
 def _sums(amounts: Iterable[tuple[str, float]]) -> dict[str, float]:

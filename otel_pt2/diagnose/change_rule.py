@@ -83,7 +83,7 @@ class ChangeRule(WaveRule):
         return culprit.line
 
     def check(self, case: Case) -> Iterator[Finding]:
-        own = list(filter(self.recognises, case.culprits(case.waves)))
+        own = list(filter(self.recognises, case.culprits(case.waves))) if case.waves else []
         if not own:
             return
         waves = [wave for wave in case.waves if any(wave in culprit.waves for culprit in own)]

@@ -63,10 +63,11 @@ class Diagnosis:
             found: list[Finding] = []
             for rule in RULES:
                 try:
-                    found += rule.check(case)
+                    for finding in rule.check(case):
+                        found.append(finding)
+                        case.has_findings |= finding.verdict == "fix"
                 except Exception as error:  # one rule must not cost the others
                     count_error("diagnosis", error)
-                case.has_findings = any(finding.verdict == "fix" for finding in found)
             self._checked[target] = found
         return self._checked[target]
 

@@ -38,8 +38,9 @@ def transport_for(endpoint: Endpoint) -> Transport:
 class _Channel:
     """One signal's queue. `Delivery`'s lock guards it."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, has_work: threading.Condition) -> None:
         self.signal = endpoint.signal
+        self.has_work = has_work  # its own, so that a request does not wake the other senders
         self.transport = transport_for(endpoint)
         self.queue: deque[Batch] = deque()
         self.size = 0
@@ -90,9 +91,10 @@ class Delivery:
     ) -> None:
         self.delivered: Counter[str] = Counter()
         self.lost: Counter[str] = Counter()
-        self._channels = {endpoint.signal: _Channel(endpoint) for endpoint in endpoints}
+        lock = threading.RLock()
+        self._changed = threading.Condition(lock)
+        self._channels = {e.signal: _Channel(e, threading.Condition(lock)) for e in endpoints}
         self._max_queue_bytes = max_queue_bytes
-        self._changed = threading.Condition()
         self._waiters = 0
         self._closed = False
         self._jitter = random.Random()  # thousands of ranks must not retry in step
@@ -124,7 +126,7 @@ class Delivery:
             if channel.is_served:
                 channel.queue.append(batch)
                 channel.size += len(batch.data)
-                self._changed.notify_all()
+                channel.has_work.notify()
             return had_room
 
     def wait(self, deadline: float) -> bool:
@@ -136,7 +138,7 @@ class Delivery:
 
         with self._changed:
             self._waiters += 1
-            self._changed.notify_all()
+            self._wake_senders()
             try:
                 self._changed.wait_for(settled, max(deadline - time.monotonic(), 0))
             finally:
@@ -162,7 +164,11 @@ class Delivery:
         """Stop the senders, without waiting for them."""
         with self._changed:
             self._closed = True
-            self._changed.notify_all()
+            self._wake_senders()
+
+    def _wake_senders(self) -> None:
+        for channel in self._channels.values():
+            channel.has_work.notify()
 
     def _send_all(self, channel: _Channel) -> None:
         while (batch := self._next(channel)) is not None:
@@ -187,7 +193,7 @@ class Delivery:
                     channel.sending = channel.take()
                     self._changed.notify_all()
                     return channel.sending
-                self._changed.wait(pause if channel.queue else None)
+                channel.has_work.wait(pause if channel.queue else None)
             return None
 
     @never_raises("delivery")
@@ -247,6 +253,7 @@ class Delivery:
             if any(other.has_delivered for other in siblings):
                 channel.is_served, channel.not_found = False, 0
                 channel.clear()
+                channel.has_work.notify()
                 warn_once(
                     "not_served",
                     f"the backend at {channel.transport.endpoint.authority} does not serve "

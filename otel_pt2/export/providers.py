@@ -48,6 +48,12 @@ class _Tracers(NotForChildren, TracerProvider):
     pass
 
 
+class _OwnResource(Resource):
+    """The encoders hash each item's resource, which the SDK does by writing it out as JSON."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
 class PrivateTraces(_Batches):
     """It obeys the standard sampler and limits, unless it is to be `complete`, for a capture."""
 
@@ -63,7 +69,7 @@ class PrivateTraces(_Batches):
                 limits = SpanLimits()
         except ValueError as error:
             warn_once("sdk_settings", f"the sampler and the span limits are ignored: {error}")
-        self.provider = _Tracers(sampler, Resource(resource), False, span_limits=limits)
+        self.provider = _Tracers(sampler, _OwnResource(resource), False, span_limits=limits)
         self.provider.add_span_processor(self)
 
 
@@ -87,7 +93,7 @@ class PrivateLogs(_Batches):
         encoder = f"opentelemetry.exporter.otlp.proto.common.{name.removesuffix('s')}_encoder"
         super().__init__(importlib.import_module(encoder).encode_logs, send)
         loggers = type("Loggers", (NotForChildren, sdk.LoggerProvider), {})
-        self.provider = loggers(Resource(resource), shutdown_on_exit=False)
+        self.provider = loggers(_OwnResource(resource), shutdown_on_exit=False)
         processors = importlib.import_module(f"{sdk.__name__}.export")
         self.provider.add_log_record_processor(processors.SimpleLogRecordProcessor(self))
 

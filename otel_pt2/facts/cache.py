@@ -110,14 +110,18 @@ class ComponentParser(Parser):
         if is_outer or ComponentParser in draft.notes or not isinstance(lines, list):
             return
         draft.notes[ComponentParser] = True  # once for a compile: a key has a thousand lines
-        found: dict[str, list[re.Match[str]]] = defaultdict(list)
+        hashes: dict[str, list[str]] = defaultdict(list)
+        texts: dict[str, str] = {}
+        # No match is kept: a thousand new objects would set off a garbage collection.
         for match in filter(None, (_COMPONENT.match(line) for line in lines if type(line) is str)):
-            found[match[2]].append(match)
+            digest, name, text = match.groups()
+            hashes[name].append(digest)
+            texts[name] = text
         values = {
-            name: plain[0]
-            if len(matches) == 1 and (plain := _PLAIN.fullmatch(matches[0][3]))
-            else short_digest("".join(match[1] for match in matches))
-            for name, matches in list(found.items())[:100]
+            name: texts[name]
+            if len(found) == 1 and _PLAIN.fullmatch(texts[name])
+            else short_digest("".join(found))
+            for name, found in list(hashes.items())[:100]
         }
         if values and values != self._last:
             self._last = values

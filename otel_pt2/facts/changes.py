@@ -26,6 +26,7 @@ from otel_pt2.model.stored import records, stored
 
 MAX_KEPT = 512  # versions whose guards are remembered
 MAX_CHANGES = 24
+LEAST_PACKED = 4096  # characters
 DYNAMIC = "~"  # before a size or a number that the version does not depend on
 SHAPES = ("size", "size_one", "bound")
 
@@ -66,7 +67,7 @@ Pins = Mapping[str, Sequence[Frame]]  # by source, as `L['x'].size()[0]`
 class GuardHistory:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._versions: Bounded[str, bytes] = Bounded(MAX_KEPT)
+        self._versions: Bounded[str, str | bytes] = Bounded(MAX_KEPT)
 
     def compare(
         self, compile_id: str, traced: Traced | None, pins: Pins, failed: Sequence[Guard]
@@ -78,9 +79,10 @@ class GuardHistory:
         found = []
         for guard in failed:
             if packed := self._versions.get(guard.version):
-                earlier = set(zlib.decompress(packed).decode().split("\n"))
+                text = packed if isinstance(packed, str) else zlib.decompress(packed).decode()
+                earlier = set(text.split("\n"))
                 found.append((guard, list(_differences(earlier, checks, traced))))
-        self._versions.put(compile_id, zlib.compress("\n".join(checks).encode(errors="replace"), 1))
+        self._versions.put(compile_id, _packed("\n".join(checks)))
         return min(found, key=lambda pair: _distance(*pair), default=None)
 
     def fact(self, guard: Guard, found: list[Change], traced: Traced | None, pins: Pins) -> Changes:
@@ -105,6 +107,11 @@ class GuardHistory:
         source = change.source if is_mode else clean_text(mask(change.source), 240)
         line = self._redactor.line(frame) if frame else NOWHERE
         return change._replace(source=source, before=before, after=after, line=line)
+
+
+def _packed(text: str) -> str | bytes:
+    """zlib gives up the GIL, and getting that back costs more than a short text's memory."""
+    return text if len(text) < LEAST_PACKED else zlib.compress(text.encode(errors="replace"), 1)
 
 
 def _checks_of(traced: Traced, pins: Pins) -> set[str]:

@@ -22,7 +22,7 @@ _SHAPES = re.compile(r"_(?:\d|s\d|u\d|\().*")
 
 @dataclass(slots=True)
 class Counters(Fact):
-    """Counters also move between compiles, so the assembler measures them as they come."""
+    """Counters also move between compiles, so the assembler measures them itself."""
 
     EVENT = "pt2.counters"
     METRICS = (RISES,)

@@ -20,7 +20,8 @@ MAX_FIELD_ITEMS = 8
 # The text fields that hold nothing of the job's but a name.
 _PLAIN = re.compile(r"compile_id|frame_key|co_name|fail_type|\w+_version|\w+_ops|triton_kernel_\w+")
 # Dumps, and fields that other facts carry in a safer form.
-_is_omitted = functools.lru_cache(1024)(re.compile(r"\w+_config|\w*stack_trace").fullmatch)
+_OMITTED = re.compile(r"\w+_config|\w*stack_trace")
+_FIGURES = (int, float, bool)
 
 
 @dataclass(slots=True)
@@ -30,13 +31,17 @@ class CompilationMetrics(Fact):
     fields: Mapping[str, Any] = stored_under(MARKER)
 
 
+@functools.lru_cache(1024)
+def _key_of(name: str) -> str:
+    return "" if _OMITTED.fullmatch(name) else clean_text(name, 116)
+
+
 class RecordParser(Parser):
     def finish(self, draft: Draft) -> None:
-        fields = {
-            clean_text(name, 116): self._value(name, value)
-            for name, value in draft.record.items()
-            if value is not None and not _is_omitted(name)
-        }
+        fields = {}
+        for name, value in draft.record.items():
+            if value is not None and (key := _key_of(name)):
+                fields[key] = value if type(value) in _FIGURES else self._value(name, value)
         if cleaned := clean_attributes(fields):
             draft.facts.append(CompilationMetrics(cleaned))
 

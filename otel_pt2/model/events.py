@@ -272,7 +272,7 @@ class CountersMoved(Event):
 @dataclass(slots=True)
 class StackSampled(Event):
     frame: Frame
-    weight: int = 1  # in proportion to the time since the sample before
+    weight: int = 1  # the hundredths of a second that it stands for
 
 
 @dataclass(slots=True)

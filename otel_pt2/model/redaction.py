@@ -33,6 +33,7 @@ _STRING = re.compile(
 _OPERATOR_ERROR = re.compile(r"""(: got \w+\()(['"])(.*)\2\)$""", re.MULTILINE)
 _OBJECT_REPR = re.compile(r"(, type=)(?!<(?:class|function|built-in|module) ).*?(?=  +# |$)")
 _DEBUG_CONTEXT = re.compile(r"(Developer debug context:).*?(?=\n\n|\Z)", re.DOTALL)
+_MAY_HOLD_VALUE = re.compile(r"""['"\0]|, type=|Developer debug context:""")  # any of the above
 
 
 class Redactor:
@@ -49,7 +50,7 @@ class Redactor:
 
     def values(self, text: str, *, is_source: bool = False) -> str:
         """Text in which a quoted string may be the job's data: a guard, a source line."""
-        if self.hides_text or not self._masks_values:
+        if self.hides_text or not self._masks_values or not _MAY_HOLD_VALUE.search(text):
             return self.text(text)
         spelled = keys_in(text if is_source else quoted_source(text))
         masked: list[str] = []

@@ -95,13 +95,13 @@ def clean_attributes(values: Mapping[str, Any]) -> Attributes:
     """None stands for an absent attribute. Past the limit, the later ones are dropped."""
     attributes = {}
     for key, value in values.items():
-        if value is None:
-            continue
         kind = type(value)
-        if not (kind is float or (kind is str and len(value) <= MAX_CHARS and value.isascii())):
-            value = clean_value(value)
-            if value is None:
-                continue
+        if kind is str:
+            is_fit = len(value) <= MAX_CHARS and value.isascii()
+        else:
+            is_fit = kind is float or kind is bool or (kind is int and 0 <= value < 2**63)
+        if not is_fit and (value is None or (value := clean_value(value)) is None):
+            continue
         attributes[key] = value
     if len(attributes) > MAX_ATTRIBUTES:
         count_dropped("attribute", "limit", len(attributes) - MAX_ATTRIBUTES)

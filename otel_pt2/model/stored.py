@@ -13,13 +13,14 @@ from otel_pt2.model.code import NOWHERE, Place, SourceLine
 from otel_pt2.model.spans import Attributes
 
 _LARGEST_FIGURE = 1e15  # sums of anything below stay finite
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Codec(NamedTuple):
     """`read` takes any value at all, since a capture may have been damaged."""
 
     read: Callable[[Any], Any]
-    write: Callable[[Any], Any] = lambda value: value
+    write: Callable[[Any], Any] | None = None  # a value is kept as it is
 
 
 def _figure(value: Any) -> float:
@@ -47,7 +48,7 @@ def _to_json(record: Any) -> str:
         pairs = value._asdict().items() if isinstance(value, tuple) else None  # type: ignore[attr-defined]
         return value if pairs is None else {k: plain(v) for k, v in pairs if v not in ("", NOWHERE)}
 
-    return json.dumps(plain(record), ensure_ascii=False)
+    return _ENCODER.encode(plain(record))
 
 
 def _record(kind: Any, found: Any) -> Any:
@@ -98,12 +99,15 @@ def _fields(kind: type) -> list[Any]:
 
 def write(holder: Any) -> dict[str, Any]:
     found = {}
-    for field, name, codec, default, always in _fields(holder.__class__):
+    for field, name, (_, convert), default, always in _fields(holder.__class__):
         value = getattr(holder, field)
+        if value == default and not always:
+            continue
         if type(default) is dict:
-            found.update({name + key: codec.write(item) for key, item in value.items()})
-        elif always or value != default:
-            found[name] = codec.write(value)
+            for key, item in value.items():
+                found[name + key] = convert(item) if convert else item
+        else:
+            found[name] = convert(value) if convert else value
     return found
 
 

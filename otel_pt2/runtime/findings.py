@@ -29,6 +29,8 @@ class FindingReporter(Listener):
     def __init__(self, spans: SpanWriter, measured: Callable[[list[Measurement]], None]) -> None:
         self.diagnosis = Diagnosis(MAX_HELD)
         self.history = History()
+        guard = never_raises("diagnosis")
+        self._keepers = guard(self.diagnosis.feed), guard(self.history.add)
         self._spans, self._measured = spans, measured
         self._bits = random.Random().getrandbits
         self._first_news = self._last_news = math.inf  # by `time.monotonic()`
@@ -36,8 +38,8 @@ class FindingReporter(Listener):
         self._timed: dict[str, tuple[tuple[str, ...], float]] = {}  # labels, seconds counted
 
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
-        never_raises("diagnosis")(self.diagnosis.feed)(compile)
-        never_raises("diagnosis")(self.history.add)(compile)
+        for keep in self._keepers:
+            keep(compile)
         self._note_news()
 
     def never_ran(self, marker: Phase) -> None:

@@ -46,7 +46,7 @@ class Pipeline:
         listeners = [self._warmup, spans, self._startup, *self._metrics]
         listeners += [self._silent_hooks, self.findings]
         self._assembler = Assembler(listeners, settings, launcher=launcher_span())
-        self.progress = ProgressReporter(self._assembler, spans, self.drain, settings)
+        self.progress = ProgressReporter(self._assembler, spans, self.read_notes, settings)
 
     @never_raises("metrics")
     def _metric_writer(self, meters: Meters) -> MetricWriter:
@@ -54,7 +54,7 @@ class Pipeline:
             meters.provider,
             meters.labels,
             detail=meters.detail,
-            activity=lambda: (len(ages := self.ages()), max(ages, default=0)),
+            activity=self._activity,
             exemplar_of=meters.exemplar_of,
             warmup=self._warmup,
             process=self._destinations.process,
@@ -64,9 +64,10 @@ class Pipeline:
         late: Attributes = {LATE.name: True} if self._warmup.is_late(compile) else {}
         return late | self._destinations.on_roots
 
-    def ages(self) -> list[float]:
-        """Of the compiles in flight. Any thread may ask."""
-        return list(map(age_of, self._assembler.in_flight))
+    def _activity(self) -> tuple[int, float]:
+        """Any thread may ask."""
+        ages = list(map(age_of, self._assembler.in_flight))
+        return len(ages), max(ages, default=0)
 
     @property
     def is_idle(self) -> bool:
@@ -74,22 +75,25 @@ class Pipeline:
 
     def drain(self, *, settle: bool = False, interrupt: bool = False) -> None:
         """`settle` finishes the roots that are resting, and `interrupt` the open ones too."""
-        now_ns, feed = time.time_ns(), self._assembler.feed
+        now_ns = time.time_ns()
         # Some counters move between compiles. During one, others rise only to fall again.
         if not self._recorder.open:
             self._recorder.notes.note_counters()
-        for event in self._recorder.notes.events():
-            try:
-                self._silent_hooks.heard.add(type(event))
-                feed(event)
-            except Exception as error:
-                count_error("assembler", error)
+        self.read_notes()
         self._conclude(now_ns, settle, interrupt)
         if settle or time.monotonic() >= self.findings_due:
             self.findings.report()
         self._report_startup(now_ns, interrupt)
         self._commit(own=False)
         self._destinations.send_spans()
+
+    def read_notes(self) -> None:
+        for event in self._recorder.notes.events():
+            try:
+                self._silent_hooks.heard.add(type(event))
+                self._assembler.feed(event)
+            except Exception as error:
+                count_error("assembler", error)
 
     @never_raises("assembler")
     def _conclude(self, now_ns: int, settle: bool, interrupt: bool) -> None:

@@ -29,30 +29,34 @@ def age_of(each: InFlight) -> float:
 
 class ProgressReporter:
     def __init__(
-        self, assembler: Assembler, spans: SpanWriter, drain: Callable[[], None], settings: Settings
+        self,
+        assembler: Assembler,
+        spans: SpanWriter,
+        read_notes: Callable[[], None],
+        settings: Settings,
     ) -> None:
-        self._assembler, self._spans, self._drain = assembler, spans, drain
+        self._assembler, self._spans, self._read_notes = assembler, spans, read_notes
         self._stall_seconds = settings.stall_seconds or math.inf
+        self.first_age = min(FIRST_SIGN, self._stall_seconds)
         self._redactor, self._random = Redactor(settings.redact), random.Random()
         self._due: dict[InFlight, float] = {}  # the age at which each reports again
 
     def report(self) -> bool:
         """True if a compile has stalled."""
-        first = min(FIRST_SIGN, self._stall_seconds)
-        self._due = {each: self._due.get(each, first) for each in self._assembler.in_flight}
+        in_flight = self._assembler.in_flight
+        self._due = {each: self._due.get(each, self.first_age) for each in in_flight}
         ages = {each: age for each, due in self._due.items() if (age := age_of(each)) >= due}
         if not ages:
             return False
-        # Read the stacks before draining, so that each belongs to a compile that is still open.
+        # Read the stacks before the notes, so that each belongs to a compile that is still open.
         stalled = [each.thread for each, age in ages.items() if age >= self._stall_seconds]
         now_ns, found = (
             time.time_ns(),
             stacks.read_threads(stalled, stacks.stack_of) if stalled else {},
         )
-        self._drain()
+        self._read_notes()
         for each in filter(self._assembler.is_in_phase, ages):
             self._write(each, ages[each], now_ns, found.get(each.thread, []))
-        self._drain()
         return bool(stalled)
 
     def _write(self, each: InFlight, age: float, now_ns: int, stack: list[Frame]) -> None:

@@ -33,7 +33,7 @@ class Session:
         self.worker = Worker(self._schedule.tick, self._schedule.pause)
 
     def root_started(self) -> None:
-        self._has_news, self._schedule.slowdown = True, 1
+        self._has_news = True
         if self._schedule.is_waiting:
             self._schedule.is_waiting = False
             self.worker.submit(bool)  # any task makes it work out its pause again

@@ -20,7 +20,8 @@ _BY_MARKER = {kind.MARKER: kind for kind in FACTS if kind.MARKER}
 
 def phase_span(phase: Phase, first: dict[str, Any] | None = None) -> Span:
     """A limit on attributes drops the last ones, so the `first` are those that matter most."""
-    found, events, inline = {**(first or {}), **stored.write(phase)}, [], set()
+    found = first | stored.write(phase) if first else stored.write(phase)
+    events, inline = [], set()
     if not phase.stage:  # it only marks a moment
         del found[names.PHASE_SELF_TIME]
     for fact in sorted(phase.facts, key=_goes_last):
@@ -34,10 +35,14 @@ def phase_span(phase: Phase, first: dict[str, Any] | None = None) -> Span:
     if len(events) > MAX_EVENTS:
         count_dropped("event", "limit", len(events) - MAX_EVENTS)
         del events[MAX_EVENTS // 2 : -MAX_EVENTS // 2]  # the last say how it ended
-    if first and names.MASK in str((found, events)):
+    if first and any(map(_is_masked, (found, *(event.attributes for event in events)))):
         found = {**first, names.REDACTED: names.HOW_TO_UNMASK, **found}
     attributes, times = clean_attributes(found), (phase.start_ns, phase.end_ns)
     return Span(phase.name, phase.ids, phase.parent, *times, attributes, events, (), phase.status)
+
+
+def _is_masked(attributes: dict[str, Any]) -> bool:
+    return names.MASK in str([v for v in attributes.values() if not isinstance(v, (int, float))])
 
 
 def _goes_last(fact: Fact) -> bool:

@@ -11,7 +11,7 @@ from opentelemetry.metrics import CallbackOptions, Meter, MeterProvider, Observa
 from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes
 from otel_pt2.telemetry.features import under
-from otel_pt2.telemetry.tracer import context_of
+from otel_pt2.telemetry.tracer import NO_SPAN
 
 Activity = Callable[[], tuple[int, float]]  # compiles in flight, and the age of the oldest
 
@@ -62,7 +62,7 @@ class Gauges:
             if self.pid != os.getpid() or (value := read()) is None:
                 return []
             labels = self.labels | self.version if with_version else self.labels
-            return [Observation(value, labels, **under(context_of(None)))]
+            return [Observation(value, labels, **under(NO_SPAN))]
 
         return observe
 

@@ -18,7 +18,7 @@ from otel_pt2.model.stages import COMPILE_TIME, SELF_TIME
 from otel_pt2.telemetry.features import HAS_BUCKET_ADVICE, under
 from otel_pt2.telemetry.findings import FINDING_TIME, FINDINGS
 from otel_pt2.telemetry.gauges import Activity, gauges_of
-from otel_pt2.telemetry.tracer import context_of
+from otel_pt2.telemetry.tracer import NO_SPAN, context_of
 from otel_pt2.telemetry.warmup import LATE, LATE_TIME, Warmup, is_compilers
 
 MAX_ERROR_TYPES = 8
@@ -68,6 +68,7 @@ class MetricWriter(Listener):
         self._warmup = warmup
         known = [*METRICS, LATE, LATE_TIME] if warmup else METRICS
         self._counters = {m: meter.create_counter(m.name, m.unit, m.description) for m in known}
+        self._zeros = [(metric, labels) for metric in known for labels in metric.zeros]
         self._compile_duration, self._phase_duration = (
             meter.create_histogram(name, "s", what, explicit_bucket_boundaries_advisory=buckets)
             if HAS_BUCKET_ADVICE
@@ -82,9 +83,8 @@ class MetricWriter(Listener):
 
     def compile_started(self, compile: Compile) -> None:
         # At every compile, since a proxy meter loses what it gets before its provider is set.
-        for metric in self._counters:
-            for labels in metric.zeros:
-                self._pending[metric, labels] += 0
+        for series in self._zeros:
+            self._pending[series] += 0
 
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
         root, exemplar = compile.root, under(self._exemplar_of(compile.ids))
@@ -132,7 +132,7 @@ class MetricWriter(Listener):
         had_news = self.has_news
         pending, self._pending, self.has_news = self._pending, defaultdict(float), False
         # Under a sampled span, a counter would pick its exemplar with the job's `random`.
-        no_span = under(context_of(None))
+        no_span = under(NO_SPAN)
         for (metric, labels), amount in pending.items():
             attributes = {**dict(zip(metric.labels, labels, strict=False)), **self._identity}
             whole = metric.unit != "s"

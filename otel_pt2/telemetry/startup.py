@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import heapq
 import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -42,7 +43,7 @@ class StartupTrace(Listener):
         self._top = _top_of(attempt) if attempt else None
         self._ids = SpanIds(self._top.trace_id if self._top else self._bits(128) or 1, self._new())
         self._is_open = False
-        self._children: list[Span] = []
+        self._longest: list[tuple[int, float, Span]] = []  # a heap, by length and then number
         self._totals: dict[str, float] = defaultdict(int)
 
     def compile_started(self, compile: Compile) -> None:
@@ -67,9 +68,10 @@ class StartupTrace(Listener):
         self._totals["compile_time"] += compile.seconds
         for stage, seconds in compile.stages.items():
             self._totals[f"stage_time.{stage}"] += seconds
-        self._children.append(self._compile_span(compile))
-        if len(self._children) > MAX_COMPILES:
-            self._children.remove(min(self._children, key=lambda s: s.end_ns - s.start_ns))
+        length_ns, number = compile.root.end_ns - compile.root.start_ns, self._totals["compiles"]
+        heapq.heappush(self._longest, (length_ns, number, self._compile_span(compile)))
+        if len(self._longest) > MAX_COMPILES:
+            heapq.heappop(self._longest)
             self._totals["compiles_left_out"] += 1
             count_dropped("span", "limit")
 
@@ -95,7 +97,8 @@ class StartupTrace(Listener):
 
     def write(self, findings: Sequence[Finding]) -> None:
         self._is_open, start_ns = False, self._warmup.start_ns
-        children, self._children = self._children, []
+        children = [span for *_, span in sorted(self._longest, key=lambda entry: entry[1])]
+        self._longest = []
         end_ns = max(start_ns, self._warmup.end_ns or 0, *(span.end_ns for span in children))
         if self._imported_ns and start_ns < self._imported_ns <= end_ns:
             children.append(self._child(IMPORT, start_ns, self._imported_ns, {}))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from opentelemetry import trace
@@ -12,7 +11,7 @@ from opentelemetry.context import Context
 from otel_pt2 import __version__
 from otel_pt2.model import names
 from otel_pt2.model.bounded import Bounded
-from otel_pt2.model.spans import Span, SpanIds
+from otel_pt2.model.spans import Attributes, Span, SpanIds
 
 MAX_REMEMBERED = 4096  # ended spans that the tracer did not take as they were
 
@@ -26,6 +25,9 @@ def span_context(ids: SpanIds) -> trace.SpanContext:
 def context_of(ids: SpanIds | None) -> Context:
     span = trace.INVALID_SPAN if ids is None else trace.NonRecordingSpan(span_context(ids))
     return trace.set_span_in_context(span, Context())
+
+
+NO_SPAN = context_of(None)
 
 
 def ids_of(context: trace.SpanContext) -> SpanIds | None:
@@ -71,11 +73,14 @@ class TracerSink:
     def context_of(self, ids: SpanIds | None) -> Context:
         """As the tracer knows the span."""
         if ids is None:
-            return context_of(None)
+            return NO_SPAN
         return trace.set_span_in_context(trace.NonRecordingSpan(self._known(ids)), Context())
 
     def begin(self, span: Span) -> None:
-        is_top = names.COMPILE_KIND in span.attributes or span.name.startswith(names.OF_NO_COMPILE)
+        self._open[span.ids] = self._start(span, span.attributes), len(span.links)
+
+    def _start(self, span: Span, attributes: Attributes) -> trace.Span:
+        is_top = names.COMPILE_KIND in attributes or span.name.startswith(names.OF_NO_COMPILE)
         if is_top and (provider := self._get_provider()) is not self._provider:
             self._provider = provider
             tracer: Any = provider.get_tracer(names.SCOPE, __version__, names.SCHEMA_URL)
@@ -83,21 +88,20 @@ class TracerSink:
                 tracer.id_generator = self._given
             self._tracer = tracer
         self._given.ids = span.ids
-        started = self._tracer.start_span(
+        return self._tracer.start_span(
             span.name,
             self.context_of(span.parent_ids),
-            attributes=span.attributes,
+            attributes=attributes,
             links=[trace.Link(self._known(to), {names.LINK_KIND: kind}) for kind, to in span.links],
             start_time=span.start_ns,
         )
-        self._open[span.ids] = started, len(span.links)
 
     def write(self, span: Span) -> None:
-        if span.ids not in self._open:
-            self.begin(replace(span, attributes={}))
-        started, link_count = self._open.pop(span.ids)
+        begun = self._open.pop(span.ids, None)
+        started, link_count = begun or (self._start(span, {}), len(span.links))
         if started.is_recording():
-            started.update_name(span.name)
+            if begun:
+                started.update_name(span.name)
             started.set_attributes(span.attributes)
             if getattr(started, "dropped_attributes", 0):
                 _restore_first_attributes(started, span)

@@ -252,7 +252,7 @@ def test_sampling_keeps_no_frame_alive(bridge):
 
 ENTRY_POINTS = """
     sources.live.recorder.Recorder.note_phase sources.live.recorder.Recorder.note
-    sources.live.recorder.Recorder.note_record sources.live.sampler.look_at_threads
+    sources.live.recorder.Recorder.note_record sources.live.sampler.Sampler.look
     sources.live.recorder.get_ident sources.live.recorder.failure_of
     sources.live.recorder.predict_fate sources.live.subjects.call_site
     sources.live.counters.snapshot sources.live.reports.GraphBreakReported

@@ -17,7 +17,6 @@ from otel_pt2.sources.live import (
     guards,
     kernels,
     reports,
-    sampler,
     workers,
     wrappers,
 )
@@ -75,8 +74,7 @@ class Hooks:
 
     def install(self, *, import_all: bool = False) -> None:
         """`import_all` is for a check: in a job, a hook waits until PyTorch imports its module."""
-        recorder = self._recorder
-        recorder.look_at_threads = lambda weight: sampler.look_at_threads(recorder, weight)
+        self._recorder.line_being_traced = graphs.users_line_being_traced
         for feature, hook in self.features.items():
             attempt = self._attempt(feature, hook)
             if feature in _LATE_MODULES and not import_all:

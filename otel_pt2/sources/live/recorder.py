@@ -52,6 +52,7 @@ class _Open(NamedTuple):
     dropped: bool = False
     options: Mapping[str, Any] | None = None
     in_backward: bool = False  # a compiled autograd capture, under a call of `backward()`
+    started: float | None = None  # of a compile, by `time.monotonic()`
 
 
 class Recorder:
@@ -62,7 +63,7 @@ class Recorder:
         self.open: dict[int, list[str | _Open]] = {}  # by thread, and never empty
         self.late_hooks: dict[str, Callable[[], object]] = {}  # by the module that each waits for
         # It reads Dynamo's state, so it comes with Dynamo's hooks.
-        self.look_at_threads: Callable[[int], None] = lambda sample_weight: None
+        self.line_being_traced: Callable[[int], Frame | None] = lambda thread: None
         self._on_call_path: set[str] = set()  # names of phases that calls run, and no compile
         self._find_reader = find_reader
         self._reader: Consumer | None = None
@@ -199,11 +200,14 @@ class Recorder:
                 subject.cpu_ns = time.thread_time_ns()
         self.notes.append(CounterNote(thread, counters.snapshot()))
         self.notes.append(started(thread, time_ns, name, metadata, subject))
-        root = _Open(
-            name, entry.handling, True, False, options, is_capture and stacks.is_in_backward(frame)
-        )
+        # A pool thread's phase has no id, and only helps a compile that is open.
+        is_own = name in ROOT_KINDS or not self.open or metadata.get("compile_id", "None") != "None"
+        since = time.monotonic() if is_own else None
+        in_backward = is_capture and stacks.is_in_backward(frame)
+        root = _Open(name, entry.handling, True, False, options, in_backward, since)
         self.open.setdefault(thread, []).append(root)
-        reader.root_started()
+        if is_own:
+            reader.root_started()
 
     def _end(self, thread: int, name: str, time_ns: int, metadata: Any) -> None:
         stack = self.open[thread]
@@ -233,6 +237,11 @@ class Recorder:
             cpu_ns = time.thread_time_ns()
             self.notes.append(CounterNote(thread, counters.snapshot()))
         self.notes.append(PhaseEnded(thread, time_ns, entry.name, failure, cpu_ns, metadata))
+
+    def compile_starts(self) -> list[float]:
+        """When the open compiles began. Any thread may ask."""
+        entries = [entry for stack in list(self.open.values()) for entry in stack]
+        return [each.started for each in entries if isinstance(each, _Open) and each.started]
 
     def is_capturing(self, thread: int) -> bool:
         """A failed compiled autograd capture never ends its phase, and would look stuck."""

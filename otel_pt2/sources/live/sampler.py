@@ -1,23 +1,71 @@
-"""Looks at the compiling threads from the bridge's thread."""
+"""Looks at the compiling threads from the bridge's thread, as seldom as will explain them."""
 
 from __future__ import annotations
 
+import math
 import time
 
+from otel_pt2.model.code import Frame
 from otel_pt2.model.events import StackSampled, TracingSampled
 from otel_pt2.sources.live import stacks
-from otel_pt2.sources.live.graphs import users_line_being_traced
 from otel_pt2.sources.live.recorder import Recorder
 
+# The gap between samples grows with a compile's age, but stays within a share of all the time that
+# the process has compiled for. So a phase that takes that share of a run is sure of a sample.
+SHARE_OF_AGE = 0.1
+SHARE_OF_ALL = 0.02
+WEIGHT_PER_SECOND = 100
 
-def look_at_threads(recorder: Recorder, sample_weight: int) -> None:
-    """Note what each compiling thread is doing. A weight of 0 takes no sample."""
-    threads = list(recorder.open)
-    if capturing := list(filter(recorder.is_capturing, threads)):
-        for thread, still in stacks.read_threads(capturing, stacks.is_in_backward).items():
-            if not still and recorder.is_capturing(thread):
-                recorder.end_failed_capture(thread, time.time_ns())
-    if sample_weight and threads:
-        for thread, frame in stacks.read_threads(threads, stacks.working_frame).items():
-            recorder.note(StackSampled(thread, frame, sample_weight))
-            recorder.note(TracingSampled(thread, users_line_being_traced(thread), sample_weight))
+
+class Sampler:
+    """Its times are by `time.monotonic()`, and `starts` are those of the open compiles."""
+
+    def __init__(self, recorder: Recorder, hertz: float, longest_gap: float) -> None:
+        self._recorder = recorder
+        self._shortest_gap = self._gap = 1 / hertz if hertz else math.inf
+        self._longest_gap = longest_gap
+        self._frames: dict[int, Frame] = {}
+        self._sampled_at = self._moved_at = self._missed_at = 0.0
+        self._watched = 0.0  # seconds, over all compiles
+
+    def due(self, starts: list[float]) -> float:
+        start = max(starts, default=math.inf)
+        if start > self._sampled_at:
+            # In a run of compiles that each end before their first sample, it looks half as often.
+            return max(start, self._missed_at + self._shortest_gap) + self._shortest_gap
+        return self._sampled_at + self._gap
+
+    def look(self, now: float, starts: list[float]) -> None:
+        """Takes a sample that is only nearly due too, since that saves a wake."""
+        self._end_failed_captures()
+        if not starts:
+            return
+        start = max(starts)
+        if self.due(starts) - now < (now - max(start, self._sampled_at)) / 2:
+            self._sample(now, start)
+        elif start > max(self._sampled_at, self._missed_at):
+            self._missed_at = now
+
+    def _sample(self, now: float, start: float) -> None:
+        recorder = self._recorder
+        frames = stacks.read_threads(list(recorder.open), stacks.working_frame)
+        # Threads that stand still, as when they wait for the C++ compiler, say nothing new.
+        still_for = now - self._sampled_at
+        if frames != self._frames or start > self._sampled_at:
+            self._frames, self._moved_at, still_for = frames, now, 0
+        self._watched += now - max(start, self._sampled_at)
+        self._sampled_at = now
+        wanted = max((now - start) * SHARE_OF_AGE, (now - self._moved_at) / 2)
+        allowed = min(self._watched * SHARE_OF_ALL, self._longest_gap)
+        self._gap = max(self._shortest_gap, min(wanted, allowed))
+        weight = math.ceil((still_for or self._gap) * WEIGHT_PER_SECOND)
+        for thread, frame in frames.items():
+            recorder.note(StackSampled(thread, frame, weight))
+            recorder.note(TracingSampled(thread, recorder.line_being_traced(thread), weight))
+
+    def _end_failed_captures(self) -> None:
+        recorder = self._recorder
+        if capturing := list(filter(recorder.is_capturing, list(recorder.open))):
+            for thread, still in stacks.read_threads(capturing, stacks.is_in_backward).items():
+                if not still and recorder.is_capturing(thread):
+                    recorder.end_failed_capture(thread, time.time_ns())

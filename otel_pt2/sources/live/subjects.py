@@ -5,6 +5,7 @@ The job's objects are only asked for their types, so none of its code runs.
 
 from __future__ import annotations
 
+import functools
 import importlib
 import inspect
 import re
@@ -67,6 +68,7 @@ def subject_of(phase: str, frame: FrameType | None) -> tuple[Subject, Mapping[st
     return subject, options
 
 
+@functools.cache
 def _wrappers() -> Any:
     """It imports Dynamo, which a process that only uses Triton must be spared."""
     return importlib.import_module("otel_pt2.sources.live.wrappers")
