@@ -11,6 +11,7 @@ from typing import Any
 from otel_pt2.facts.parsing import Draft, Parser
 from otel_pt2.model.compiles import Fact, Measurement, Metric
 from otel_pt2.model.events import CacheEntryRead, Instant, KernelCompiled
+from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import clean_text
 from otel_pt2.model.stages import CACHE_HIT, KERNEL_IN_PROCESS
 from otel_pt2.model.stored import TEXT, stored, stored_under
@@ -102,7 +103,11 @@ class EmptyCache(Fact):
 
 class ComponentParser(Parser):
     EVENTS = (Instant, CacheEntryRead)
-    _last: Mapping[str, str] = {}
+
+    def __init__(self, redactor: Redactor) -> None:
+        super().__init__(redactor)
+        self._last: Mapping[str, str] = {}
+        self._lines: set[str] = set()  # that those values came from
 
     def take(self, event: Instant | CacheEntryRead, draft: Draft, phases: Sequence[str]) -> None:
         lines = event.metadata.get("components") if isinstance(event, Instant) else event.components
@@ -110,13 +115,19 @@ class ComponentParser(Parser):
         if is_outer or ComponentParser in draft.notes or not isinstance(lines, list):
             return
         draft.notes[ComponentParser] = True  # once for a compile: a key has a thousand lines
+        lines = [line for line in lines if type(line) is str]
+        distinct = set(lines)
+        if distinct >= self._lines and not any(map(_COMPONENT.match, distinct - self._lines)):
+            return  # as nearly always, only the graph's lines are new
         hashes: dict[str, list[str]] = defaultdict(list)
         texts: dict[str, str] = {}
+        self._lines = set()
         # No match is kept: a thousand new objects would set off a garbage collection.
-        for match in filter(None, (_COMPONENT.match(line) for line in lines if type(line) is str)):
+        for match in filter(None, map(_COMPONENT.match, lines)):
             digest, name, text = match.groups()
             hashes[name].append(digest)
             texts[name] = text
+            self._lines.add(match.string)
         values = {
             name: texts[name]
             if len(found) == 1 and _PLAIN.fullmatch(texts[name])

@@ -151,7 +151,10 @@ class Compile:
 
     def one(self, kind: type[_F]) -> _F | None:
         """The root's fact of that kind."""
-        return next((fact for fact in self.root.facts if type(fact) is kind), None)
+        for fact in self.root.facts:
+            if type(fact) is kind:
+                return fact
+        return None
 
 
 class Listener:

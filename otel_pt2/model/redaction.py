@@ -6,12 +6,14 @@ import linecache
 import re
 from collections.abc import Sequence
 
+from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Frame, SourceLine, resumed_function
 from otel_pt2.model.names import MASK
-from otel_pt2.model.spans import clean_text
+from otel_pt2.model.spans import MAX_CHARS, clean_text
 from otel_pt2.model.spelled_keys import SpelledKeys, keys_in, quoted_source
 
 MAX_STACK_CHARS = 2000  # Tempo cuts attributes at 2,048 bytes
+MAX_REMEMBERED = 64  # texts; each frame of a call repeats the same lines and messages
 
 # PyTorch quotes a tensor's expression, which can itself hold quotes: tensor 'batch['key']' size
 _QUOTED_SOURCE = re.compile(r"\b([Tt]ensor|type of) '([^\s'][^\n]{0,500}?)' (?=[a-z])")
@@ -43,6 +45,7 @@ class Redactor:
         self.hides_text = level == "all"
         self.keys = SpelledKeys()
         self._masks_values = level != "none"
+        self._masked: Bounded[tuple[str, bool], str] = Bounded(MAX_REMEMBERED)
 
     def text(self, text: str) -> str:
         """A path or a message."""
@@ -52,12 +55,19 @@ class Redactor:
         """Text in which a quoted string may be the job's data: a guard, a source line."""
         if self.hides_text or not self._masks_values or not _MAY_HOLD_VALUE.search(text):
             return self.text(text)
+        if (known := self._masked.get((text, is_source))) is not None:
+            return known
         spelled = keys_in(text if is_source else quoted_source(text))
         masked: list[str] = []
+        unspelled: list[str] = []
 
         def mask(match: re.Match[str]) -> str:
-            if match["name"] or (key := match["key"]) in spelled or (key and key in self.keys):
+            if match["name"] or (key := match["key"]) in spelled:
                 return match[0]
+            if key:
+                unspelled.append(key)
+                if key in self.keys:
+                    return match[0]
             masked.append(match[0].strip("'\""))
             return f"{match['keyword'] or ''}'{MASK}'"
 
@@ -69,10 +79,17 @@ class Redactor:
                 message = re.sub(rf"(?<!\w){re.escape(argument)}(?!\w)", MASK, message)
             return f"{match[1]}{message})"
 
-        text = _QUOTED_SOURCE.sub("\\1 \0\\2\0 ", text.replace("\0", ""))
-        text = _STRING.sub(mask, _OPERATOR_ERROR.sub(unquote, text))
-        text = _OBJECT_REPR.sub(rf"\1{MASK}", text)
-        return clean_text(_DEBUG_CONTEXT.sub(rf"\1 {MASK}", text).replace("\0", "'"))
+        safe = _QUOTED_SOURCE.sub("\\1 \0\\2\0 ", text.replace("\0", ""))
+        # No string spans lines, and a search for one is slow.
+        safe = "\n".join(
+            _STRING.sub(mask, line) if "'" in line or '"' in line else line
+            for line in _OPERATOR_ERROR.sub(unquote, safe).split("\n")
+        )
+        safe = _OBJECT_REPR.sub(rf"\1{MASK}", safe)
+        safe = clean_text(_DEBUG_CONTEXT.sub(rf"\1 {MASK}", safe).replace("\0", "'"))
+        if not unspelled and len(text) <= MAX_CHARS:  # later code may spell one of those
+            self._masked.put((text, is_source), safe)
+        return safe
 
     def frame(self, frame: Frame) -> Frame:
         return Frame(frame.function, "", 0) if self.hides_text else frame

@@ -13,7 +13,7 @@ from typing import Any
 from otel_pt2.errors import BadInputError
 from otel_pt2.model.words import printable
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18  # for larger ones the allocator asks the kernel each time, which is slower
 MAX_LINE_BYTES = 64 << 20
 MAX_EXPANSION = 300  # of a gzip file, once it has given MAX_LINE_BYTES; real logs reach about 30
 

@@ -115,7 +115,7 @@ class Run:
                 worst[finding.fingerprint] = max(known, finding, key=lambda each: each.seconds)
         return merged(worst.values())
 
-    @property
+    @cached_property
     def start_ns(self) -> int:
         return min(process.roots[0].start_ns for process in self.processes)
 

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 from otel_pt2.model import names
@@ -93,7 +94,7 @@ class _RunSoFar(Run):
 
     made_ns: int = field(default_factory=time.time_ns)
 
-    @property
+    @cached_property
     def start_ns(self) -> int:
         return super().start_ns if self.processes[0].roots else self.made_ns
 

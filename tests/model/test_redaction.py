@@ -158,3 +158,13 @@ def test_output_that_masks_something_says_how_to_unmask_it(tmp_path, words):
 
     assert "OTEL_PT2_REDACT=none" in report("0/0: key == 'sk-1'")
     assert "OTEL_PT2_REDACT" not in report("0/0: key == 1")
+
+
+def test_a_key_that_was_masked_is_shown_once_traced_code_spells_it():
+    def step(batch):
+        return batch["mask"]
+
+    redactor, guard = Redactor("values"), "L['batch']['mask'] is None"
+    assert "mask" not in redactor.values(guard)
+    redactor.keys.add_code([step.__code__])
+    assert redactor.values(guard) == guard

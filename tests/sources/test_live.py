@@ -5,10 +5,11 @@ import inspect
 import logging
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from torch._dynamo.utils import dynamo_timed
+from torch._dynamo.utils import counters, dynamo_timed
 from torch._inductor.utils import fresh_cache
 
 import otel_pt2
@@ -195,6 +196,36 @@ def test_a_non_strict_export_is_one_trace_that_shows_where_its_time_went(bridge)
     assert any("dawdle" in frame for frame in top["pt2.phase.hot_frames"])
     assert telemetry.named("bytecode_tracing"), "`cond` compiles its branches inside it"
     oracle.assert_well_formed(telemetry)
+
+
+def build_on_a_pool_thread():
+    def build():
+        with dynamo_timed("compile_file"):
+            time.sleep(0.1)
+
+    counters["inductor"]["kernels_built"] += 1
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(build).result()
+
+
+def test_a_root_has_the_counters_that_rose_before_a_pool_threads_phase(bridge):
+    inside_a_compile(lambda: [build_on_a_pool_thread() for _ in range(3)])
+    telemetry = bridge.received()
+    (risen,) = telemetry.roots()[0].events_named("pt2.counters")
+    assert risen["inductor.kernels_built"] == counters["inductor"]["kernels_built"] == 3
+    assert telemetry.total("pt2.counter", name="kernels_built") == 3
+
+
+def test_a_long_compile_sends_its_phases_together_and_no_metrics_with_them(bridge):
+    def build():
+        while len(bridge.receiver.calls) < 4:
+            build_on_a_pool_thread()
+        during.extend(bridge.receiver.calls)
+
+    during = []
+    inside_a_compile(build)
+    assert [call.signal for call in during].count("metrics") <= 1, "those of its start"
+    assert len(bridge.received().named("compile_file")) > 2 * len(during)
 
 
 def test_a_failed_non_strict_export_is_an_error(bridge):

@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_pt2.model import names
 from otel_pt2.model.compiles import Compile, Phase
-from otel_pt2.model.spans import Attributes, Span, SpanIds
+from otel_pt2.model.spans import Attributes, Span, SpanIds, Value
 from otel_pt2.telemetry.conversion import phase_span, root_span
 
 _IN_COLUMNS = frozenset({names.PHASE_STAGE, names.PHASE_SELF_TIME})
@@ -62,13 +62,16 @@ class SpanTable(dict[str, int]):
         pairs = []
         for name, value in attributes.items():
             if name not in _IN_COLUMNS:
-                if isinstance(value, list):
-                    value = "\n".join(value)
-                elif isinstance(value, bool):
-                    value = "true" if value else "false"
-                pairs += [self[name], self[str(value)]]
+                pairs.append(self[name])
+                pairs.append(self[value if type(value) is str else _text(value)])
         self.room -= _NUMBER_BYTES * len(pairs)
         return pairs
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, list):
+        return "\n".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _depth_first(each: Compile, rows: dict[SpanIds, Row]) -> list[Row]:

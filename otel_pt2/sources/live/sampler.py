@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 
+from otel_pt2.faults import never_raises
 from otel_pt2.model.code import Frame
 from otel_pt2.model.events import StackSampled, TracingSampled
 from otel_pt2.sources.live import stacks
@@ -35,30 +36,28 @@ class Sampler:
             return max(start, self._missed_at + self._shortest_gap) + self._shortest_gap
         return self._sampled_at + self._gap
 
+    @never_raises("sampler")
     def look(self, now: float, starts: list[float]) -> None:
         """Takes a sample that is only nearly due too, since that saves a wake."""
-        self._end_failed_captures()
-        if not starts:
-            return
-        start = max(starts)
+        start = max(starts, default=now)
         if self.due(starts) - now < (now - max(start, self._sampled_at)) / 2:
             self._sample(now, start)
-        elif start > max(self._sampled_at, self._missed_at):
+        elif starts and start > max(self._sampled_at, self._missed_at):
             self._missed_at = now
+        self._end_failed_captures()
 
     def _sample(self, now: float, start: float) -> None:
-        recorder = self._recorder
+        recorder, before, self._sampled_at = self._recorder, self._sampled_at, now
+        self._watched += now - max(start, before)
         frames = stacks.read_threads(list(recorder.open), stacks.working_frame)
         # Threads that stand still, as when they wait for the C++ compiler, say nothing new.
-        still_for = now - self._sampled_at
-        if frames != self._frames or start > self._sampled_at:
-            self._frames, self._moved_at, still_for = frames, now, 0
-        self._watched += now - max(start, self._sampled_at)
-        self._sampled_at = now
+        is_still = frames == self._frames and start <= before
+        if not is_still:
+            self._frames, self._moved_at = frames, now
         wanted = max((now - start) * SHARE_OF_AGE, (now - self._moved_at) / 2)
         allowed = min(self._watched * SHARE_OF_ALL, self._longest_gap)
         self._gap = max(self._shortest_gap, min(wanted, allowed))
-        weight = math.ceil((still_for or self._gap) * WEIGHT_PER_SECOND)
+        weight = math.ceil((now - before if is_still else self._gap) * WEIGHT_PER_SECOND)
         for thread, frame in frames.items():
             recorder.note(StackSampled(thread, frame, weight))
             recorder.note(TracingSampled(thread, recorder.line_being_traced(thread), weight))

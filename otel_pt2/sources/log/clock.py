@@ -16,7 +16,7 @@ def epoch_ns(value: Any, unit_ns: int) -> int | None:
     if type(value) not in (int, float) or not 0 <= value < _LATEST_NS / unit_ns:
         return None
     whole = int(value)  # apart, since the product would not fit a float's digits
-    return whole * unit_ns + round(float(value - whole) * unit_ns)
+    return whole * unit_ns + (0 if whole == value else round(float(value - whole) * unit_ns))
 
 
 class Clock:
