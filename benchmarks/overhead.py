@@ -107,6 +107,23 @@ def cpu() -> None:
     report("CPU added", f"{medians['bridge']:.1%}", "under half of TORCH_TRACE's", met)
 
 
+def imports() -> None:
+    def once(receiver: HttpReceiver) -> Any:
+        with started("bridge", receiver.environment, "--stopwatches") as job:
+            job.ask("tiny", 1)
+            return job.ask("clocks")
+
+    with HttpReceiver() as receiver:
+        runs = [once(receiver) for _ in range(9)]
+    times = [each["imports"] for each in runs]
+    share = statistics.median(each["imports"] / each["PyTorch's imports"] for each in runs)
+    value = (
+        f"{statistics.median(times):.2f} s (from {min(times):.2f} to {max(times):.2f}), "
+        f"{share:.1%} of importing PyTorch and Dynamo"
+    )
+    report("Imports", value, "under 0.3 s", statistics.median(times) < 0.3)
+
+
 def model() -> None:
     with tempfile.TemporaryDirectory() as cache:
         variables = {"TORCHINDUCTOR_CACHE_DIR": cache}
@@ -118,13 +135,9 @@ def model() -> None:
                 job.ask("script", MODEL)
                 clocks, telemetry = job.ask("clocks"), receiver.telemetry
             wall = sum(root.seconds for root in telemetry.roots())
-            imports, parts = clocks["imports"], ("hooks", *ON_ITS_THREADS)
-            report(f"Imports, {state}", f"{imports:.2f} s", "under 0.3 s", imports < 0.3)
+            parts = ("hooks", *ON_ITS_THREADS)
             share = sum(clocks[part] for part in parts) / wall
-            value = (
-                f"{share:.2%} of {wall:.1f} s, without {clocks['its full collections']:.1f} s of "
-                "full garbage collections on its thread"
-            )
+            value = f"{share:.2%} of {wall:.1f} s"
             report(f"distilgpt2, {state}", value, f"under {target:.2%}", share < target)
             print_profile(clocks, parts, wall)
             series = telemetry.series_count()
@@ -202,7 +215,9 @@ def burst() -> None:
     report("Burst of 10,000 spans", f"{missing} dropped", "none", missing == 0)
 
 
-FIGURES = {figure.__name__: figure for figure in (startup, unset, burst, cpu, memory, model)}
+FIGURES = {
+    figure.__name__: figure for figure in (startup, unset, burst, imports, cpu, memory, model)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - FIGURES.keys():

@@ -20,6 +20,7 @@ from typing import Any
 import torch
 from torch._dynamo import convert_frame, eval_frame, guards, output_graph, symbolic_convert, utils
 
+STARTED_NS = time.process_time_ns()
 WORKER = "otel-pt2-worker"
 HOOKED = [
     (utils.ChromiumEventLogger, "_log_timed_event"),
@@ -57,16 +58,21 @@ def note_full_collection(phase: str, info: dict[str, int]) -> None:
         full_collections_ns[threading.current_thread().name] += sign * time.thread_time_ns()
 
 
+def own_time_ns() -> int:
+    """This thread's CPU time, without full collections."""
+    return time.thread_time_ns() - full_collections_ns[threading.current_thread().name]
+
+
 def add_stopwatches(sign: int) -> None:
     """One set goes under the arm's wrappers and one over them; the difference is their time."""
 
     def timed(original: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            started = time.thread_time_ns()
+            started = own_time_ns()
             try:
                 return original(*args, **kwargs)
             finally:
-                spent_ns[0] += sign * (time.thread_time_ns() - started)
+                spent_ns[0] += sign * (own_time_ns() - started)
                 if sign > 0 and len(args) == 5 and args[3] == "B" and not imports_ns[0]:
                     imports_ns[0] = spent_ns[0]
 
@@ -82,7 +88,7 @@ def time_part(path: str, part: str) -> None:
     original = getattr(owner, name)
 
     def unclaimed_ns() -> int:
-        return time.thread_time_ns() - parts_ns.total() - full_collections_ns[WORKER]
+        return own_time_ns() - parts_ns.total()
 
     def call(*args: Any, **kwargs: Any) -> Any:
         started = unclaimed_ns()
@@ -163,8 +169,8 @@ def clocks() -> dict[str, float]:
     nanoseconds = {
         "process": time.process_time_ns(),
         "full collections": full_collections_ns.total(),
-        "its full collections": full_collections_ns[WORKER],
         "imports": imports_ns[0],
+        "PyTorch's imports": STARTED_NS,
         "hooks": spent_ns[0] - imports_ns[0],
         **{part: parts_ns[part] for part in PARTS.values()},
         "waking": worker_ns - parts_ns.total(),
@@ -189,9 +195,9 @@ if __name__ == "__main__":
     gc.callbacks.append(note_full_collection)
     if with_stopwatches:
         add_stopwatches(-1)
-    began = time.thread_time_ns()
+    began = own_time_ns()
     flush = {"bridge": start_bridge, "plain wrapper": start_plain_wrapper}.get(arm, lambda: bool)()
-    spent_ns[0] += time.thread_time_ns() - began
+    spent_ns[0] += own_time_ns() - began
     if with_stopwatches:
         add_stopwatches(+1)
     for line in sys.stdin:

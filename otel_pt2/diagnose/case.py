@@ -97,6 +97,8 @@ class Culprit:
 
 def users_line(compile: Compile) -> SourceLine:
     """The nearest line of the user's that called it, or else the function itself."""
+    if (known := compile.one(Changes)) and known.call.line:
+        return known.call
     function = compile.function
     return SourceLine("", *(function.call_site if function.call_site.line else function.place))
 

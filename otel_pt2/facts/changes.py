@@ -22,7 +22,7 @@ from otel_pt2.model.compiles import Fact
 from otel_pt2.model.events import Traced
 from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import clean_text
-from otel_pt2.model.stored import records, stored
+from otel_pt2.model.stored import LINE, records, stored
 
 MAX_KEPT = 512  # versions whose guards are remembered
 MAX_CHANGES = 24
@@ -59,6 +59,7 @@ class Changes(Fact):
     changes: tuple[Change, ...] = stored(MARKER, (), records(Change))
     is_other_instance: bool = stored("pt2.recompile.other_instance", False)  # of the module's class
     is_evaluating: bool = stored("pt2.recompile.evaluating", False)  # that module is in eval mode
+    call: SourceLine = stored("pt2.recompile.call_line", NOWHERE, LINE)  # the nearest of the user's
 
 
 Pins = Mapping[str, Sequence[Frame]]  # by source, as `L['x'].size()[0]`

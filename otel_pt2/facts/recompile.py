@@ -143,7 +143,10 @@ class RecompileParser(Parser):
             mask = self.redactor.values
             reasons = tuple(filter(None, (mask(guard.reason) for guard in guards)))
             draft.facts.append(Recompile(nearest.cause, mask(nearest.reason), reasons))
-            draft.facts.append(self._history.fact(nearest, changes, heard.traced, heard.pins))
+            changed = self._history.fact(nearest, changes, heard.traced, heard.pins)
+            if heard.traced and draft.subject.call_site:  # a log's file may have been edited since
+                changed.call = self.redactor.line(draft.subject.call_site)
+            draft.facts.append(changed)
             compile.is_recompile = True
             if previous:
                 compile.links = [*compile.links, Link("previous", previous[0])]

@@ -3,6 +3,7 @@
 import pytest
 
 from otel_pt2.diagnose.rules import RULES
+from otel_pt2.model.names import MASK
 from tests.support import advice
 
 pytestmark = pytest.mark.slow
@@ -26,6 +27,8 @@ def test_the_first_finding_is_the_mistake_and_its_fix_works(program, tmp_path):
     assert before.rules[:1] == program.says("Rule"), before.stderr
     first = before.summary["causes"][0]
     assert (first["line"] in program.right_lines) == (repr(program) not in ON_ANOTHER_LINE)
+    shown = first["source"].partition(MASK)[0].rstrip("'")
+    assert shown and shown in program.lines[first["line"] - 1]
     told = " ".join(first[field] for field in ("title", "subject", "advice")).replace("_", " ")
     assert [name for name in program.says("Names") if name.replace("_", " ") not in told] == []
     assert first["saving"] is None or 0 < first["saving"] <= first["seconds"] + 1e-9

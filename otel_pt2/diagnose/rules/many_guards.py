@@ -14,10 +14,8 @@ from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.facts.checks import name_of
 from otel_pt2.facts.graph import GraphShape
-from otel_pt2.facts.guard_count import ManyGuards
+from otel_pt2.facts.guard_count import LEAST_GUARDS, ManyGuards
 from otel_pt2.model.findings import Finding, Fix, Urgency
-
-LEAST_GUARDS = 300
 
 
 class TooManyGuards(Rule):
