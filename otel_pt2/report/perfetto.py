@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from otel_pt2.facts.progress import STALL
 from otel_pt2.model import names
 from otel_pt2.model.compiles import Phase
 from otel_pt2.model.spans import Attributes, Span, SpanIds
@@ -83,6 +84,10 @@ class _Trace:
             for event in span.events:
                 moment = start | {"ts": max(self._time(event.time_ns), start["ts"])}
                 self._mark(event.name, "event", moment, event.attributes)
+        for each in process.compiles:
+            for stall in (phase for phase in each.phases if phase.name == STALL):
+                moment = self._starts[each.ids] | {"ts": self._time(stall.end_ns)}
+                self._mark(stall.name, "event", moment, _span_of(stall, process).attributes)
 
     def _track_for(
         self, phase: Phase, parents: _Track | None, tracks: list[_Track], pid: int
@@ -122,7 +127,12 @@ def _spans(process: Process) -> Iterator[tuple[Phase, Span]]:
     for each in process.compiles:
         yield each.root, process.spans.get(each.ids) or root_span(each, {})
         for phase in each.phases:
-            yield phase, process.spans.get(phase.ids) or phase_span(phase)
+            if phase.name != STALL:  # as a slice it would overlap the phase that it falls in
+                yield phase, _span_of(phase, process)
+
+
+def _span_of(phase: Phase, process: Process) -> Span:
+    return process.spans.get(phase.ids) or phase_span(phase)
 
 
 def _arguments(attributes: Attributes) -> dict[str, object]:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from tests.support import jobs
 from tests.support.handmade import START, Log
 
 # The fields that the format asks of each type of event, beyond ph, name, pid and tid.
@@ -81,6 +82,16 @@ def test_compiles_that_overlap_get_a_thread_each(trace, tmp_path):
         ("thread 2", 1_000_000, 2_000_000),
         ("thread 1", 4_000_000, 1_000_000),
     ]
+
+
+@pytest.mark.slow
+def test_a_stall_is_an_instant_on_the_thread_that_stalled(trace, tmp_path):
+    env = {"OTEL_PT2_CAPTURE": tmp_path / "capture", "OTEL_PT2_STALL_SECONDS": 0.5}
+    assert jobs.run_python([jobs.PROGRAMS / "stall.py"], env).returncode == 0
+    events = trace(tmp_path / "capture")
+    assert list(named(events, "thread_name").values()) == ["thread 1"]
+    stalls = [event["args"] for event in events["i"] if event["name"] == "pt2.stall"]
+    assert any("sleepy_backend" in stall["code.stacktrace"] for stall in stalls)
 
 
 def test_folded_phases_cover_none_of_their_siblings(trace, tmp_path):
