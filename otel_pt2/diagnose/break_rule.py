@@ -46,6 +46,8 @@ class BreakGroupRule(Rule):
 
 def describe(each: Break) -> str:
     what = each.fact.callee or each.fact.type
+    if each.is_all_library:
+        return f"{what} at {each.origin.short}"
     code = f" `{each.line.text}`" if each.line.text and not each.origin.file else ""
     return f"{what} at line {each.line.line}{code}" if each.line.line else what
 
@@ -94,13 +96,20 @@ def cure_for(breaks: list[Break], case: Case) -> Cure:
         rule = rule_for(each)
         cure = rule.cure(each, case)
         if each.origin.file and rule.VERDICT == "fix" and not (cure.fix.setup or cure.fix.env):
-            library = each.origin.short.replace("\\", "/").partition("/")[0].removesuffix(".py")
-            cure = Cure(
-                f"The line is in {library or 'a library'}, and no setting is known for it. Make "
-                "your call into it outside the compiled code, or compile only the parts around it.",
-                Fix(
-                    edit=f"# Move out of the compiled code: {each.line.text}" * bool(each.line.text)
-                ),
-            )
+            cure = _cure_in_library(each)
         cures.append(cure)
     return Cure(" ".join({cure.advice: None for cure in cures}), joined(cure.fix for cure in cures))
+
+
+def _cure_in_library(each: Break) -> Cure:
+    unknown = f"The line is in {each.library}, and no setting is known for it."
+    if each.is_all_library:
+        return Cure(
+            f"{unknown} In place of the whole, compile the largest submodules that do not run that "
+            "line. What lies between them then runs eagerly."
+        )
+    return Cure(
+        f"{unknown} Make your call into it outside the compiled code, or compile only the parts "
+        "around it.",
+        Fix(edit=f"# Move out of the compiled code: {each.line.text}" * bool(each.line.text)),
+    )

@@ -29,11 +29,17 @@ class Break:
     place: Place
     fact: GraphBreak
     line: SourceLine  # the user's
+    is_all_library: bool = False  # that line only calls the compiled code, so it cannot leave it
     hit: list[Piece] = field(default_factory=list)
 
     @property
     def origin(self) -> Place:
         return self.place if self.place.file and not is_users(self.place.file) else Place()
+
+    @property
+    def library(self) -> str:
+        package = self.origin.short.replace("\\", "/").partition("/")[0]
+        return package.removesuffix(".py") or "a library"
 
 
 @dataclass(eq=False)
@@ -200,11 +206,14 @@ def _wave(pieces: list[Piece]) -> Wave:
 
 def _breaks(pieces: list[Piece]) -> dict[Place, Break]:
     found: dict[Place, Break] = {}
+    callers = {piece.compile.function.call_site for piece in pieces if not piece.split_by}
     for piece in pieces:
         for place, fact in piece.breaks.items():
             line = fact.users_line
             if line == NOWHERE:  # of a release that did not keep it
                 own = is_users(place.file) or not place.file
                 line = SourceLine(fact.function, *place) if own else users_line(piece.compile)
-            found.setdefault(place, Break(place, fact, line)).hit.append(piece)
+            each = found.setdefault(place, Break(place, fact, line))
+            each.is_all_library = bool(each.origin.file) and each.line.place in callers
+            each.hit.append(piece)
     return found

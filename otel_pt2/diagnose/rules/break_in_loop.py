@@ -32,7 +32,7 @@ class BreakInLoop(BreakGroupRule):
         breaks, eager = list(given_up), next(iter(given_up.values()))
         in_loop = any(p.breaks[each.place].within == "loop" for each in breaks for p in each.hit)
         advice, fix = cure_for(breaks, case)
-        if not (fix.setup or fix.env):
+        if not (fix.setup or fix.env or breaks[0].is_all_library):
             rest = f" Or mend the break. {advice}" if rule_for(breaks[0]).VERDICT == "fix" else ""
             part = "loop" if in_loop else "block"
             what = "the loop's body" if in_loop else "the parts around it"
