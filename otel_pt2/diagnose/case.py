@@ -87,6 +87,11 @@ class Culprit:
         return self.change.line if self.change.line.line else users_line(self.compile)
 
     @property
+    def statement(self) -> str:
+        """The user's that uses it in compiled code, if there is one. `line` may be the call."""
+        return self.change.line.text
+
+    @property
     def line_of_caller(self) -> SourceLine:
         """For what is mended before the call."""
         is_argument = self.change.source.startswith("L[") and not self.name.startswith("self.")

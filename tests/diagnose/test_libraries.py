@@ -1,4 +1,4 @@
-"""A graph break in an installed library that no setting mends."""
+"""Mistakes that show in an installed library, which the user cannot edit."""
 
 import pytest
 
@@ -13,6 +13,9 @@ def clip(x):
     if x.sum() > 100:
         return x / 2
     return x
+
+def tag(x, name):
+    return x + len(name)
 
 class Stack(torch.nn.Module):
     def __init__(self):
@@ -58,3 +61,12 @@ def test_a_call_into_the_library_from_compiled_code_is(run):
     outcome = run("before", *step, "    return y.cos()", "step(torch.ones(4))")
     (cause,) = outcome.summary["causes"]
     assert cause["fix"]["edit"] == "# Move out of the compiled code: y = stacks.clip(x.sin())"
+
+
+def test_a_recompile_shows_the_call_and_does_not_tell_it_to_move(run):
+    call = "tag(torch.ones(4), name)"
+    loop = ["for name in ('a', 'bb', 'ccc', 'dddd'):", f"    {call}"]
+    outcome = run("before", "tag = torch.compile(stacks.tag, backend='eager')", *loop)
+    (cause,) = outcome.summary["causes"]
+    assert (cause["rule"], cause["source"]) == ("varying-value", call)
+    assert "name" in cause["fix"]["edit"] and call not in cause["fix"]["edit"]

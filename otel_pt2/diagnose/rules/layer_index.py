@@ -31,7 +31,7 @@ class LayerIndex(ChangeRule):
 
     def cure(self, culprits: list[Culprit], case: Case) -> Cure:
         name = snippets.code(culprits[0].name, "self.index")
-        attribute, text = name.rpartition(".")[2], culprits[0].line.text
+        attribute, text = name.rpartition(".")[2], culprits[0].statement
         picks = re.search(rf"\[[^\]]*{re.escape(name)}|\w\([^()]*\b{re.escape(name)}[,)]", text)
         grows = any(each.aspect in ("length", "keys") for each in case.culprits(case.waves))
         if picks or grows or not text:

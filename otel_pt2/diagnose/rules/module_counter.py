@@ -26,7 +26,7 @@ class ModuleCounter(ChangeRule):
             and "." in culprit.name
             and (stays_constant or culprit.name.startswith("self."))
             and not culprit.is_pinned
-            and not snippets.is_counted_with(culprit.name, culprit.line.text)
+            and not snippets.is_counted_with(culprit.name, culprit.statement)
         )
 
     def title(self, culprit: Culprit) -> str:

@@ -26,7 +26,7 @@ class PinnedSize(ChangeRule):
         return f"one line pins dimension {culprit.change.dimension} of {culprit.name}"
 
     def cure(self, culprits: list[Culprit], case: Case) -> Cure:
-        text = culprits[0].line.text
+        text = culprits[0].statement
         if operator := re.search(r"torch\.ops\.(?!aten\.)(\w+)\.(\w+)", text):
             name = f"{operator[1]}::{operator[2]}"
             return Cure(

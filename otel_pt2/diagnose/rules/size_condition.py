@@ -36,5 +36,5 @@ class SizeCondition(ChangeRule):
         return Cure(
             f"The graph holds only while {condition or 'a condition on the size holds'}. Use one "
             "path for all sizes, or pad the input so that the condition always holds.",
-            Fix(edit=f"# Take one path for every size, in place of: {culprits[0].line.text}"),
+            Fix(edit=f"# Take one path for every size, in place of: {culprits[0].statement}"),
         )

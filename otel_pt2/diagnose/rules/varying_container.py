@@ -27,7 +27,7 @@ class VaryingContainer(ChangeRule):
         return f"the {culprit.aspect} of {culprit.name} {verb}"
 
     def cure(self, culprits: list[Culprit], case: Case) -> Cure:
-        name, text = snippets.code(culprits[0].name, "items"), culprits[0].line.text
+        name, text = snippets.code(culprits[0].name, "items"), culprits[0].statement
         if culprits[0].waves[0].is_other_instance and not culprits[0].is_per_instance:
             return Cure(f"{name} is another size for each layer, so the layer must not read it.")
         if any(each.aspect == "keys" for each in culprits) or re.search(

@@ -32,13 +32,13 @@ def _cure(culprit: Culprit) -> Cure:
     name, source = snippets.code(culprit.name), culprit.change.source
     is_whole = culprit.change.before.lstrip("-").isdecimal()
     if is_whole and (
-        culprit.is_pinned or snippets.is_counted_with(culprit.name, culprit.line.text)
+        culprit.is_pinned or snippets.is_counted_with(culprit.name, culprit.statement)
     ):
         return Cure(
             f"Line {culprit.line.line} needs the very value of {name}, as a count or an index, so "
             "no setting helps. Do that step outside the compiled code, and compile what it repeats "
             "or picks.",
-            Fix(edit=f"# Move out of the compiled code: {culprit.line.text or name}"),
+            Fix(edit=f"# Move out of the compiled code: {culprit.statement or name}"),
         )
     if is_whole and source.startswith("L[") and (fix := snippets.dynamic([source])).env:
         return Cure("Declare it dynamic. Kernels that use it can be a little slower.", fix)

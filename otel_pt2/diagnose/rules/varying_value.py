@@ -24,7 +24,7 @@ class VaryingValue(ChangeRule):
 
     def cure(self, culprits: list[Culprit], case: Case) -> Cure:
         first = culprits[0]
-        use = first.line.text or snippets.code(first.name)
+        use = first.statement or snippets.code(first.name)
         return Cure(
             f"{first.name} cannot be a tensor or be made dynamic. Do not read it in the compiled "
             "code: work out what you need from it before the call, and pass that as a tensor.",
