@@ -92,6 +92,7 @@ class GraphBreakParser(Parser):
 def parse_break(text: str, redactor: Redactor, compiled: str) -> GraphBreak:
     """`compiled` is the name of the frame that Dynamo was compiling."""
     report = text.partition("\nTraceback (most recent call last)")[0]  # PyTorch's own frames
+    report = "\n".join(line.rstrip() for line in report.split("\n"))  # a terminal may pad a log's
     stack = frames_in(report)
     place = stack[-1] if stack else Frame("", "", 0)
     if match := _PLACE.search(report):

@@ -34,6 +34,7 @@ CHANGES = {
     "UTF-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "gzipped UTF-16": lambda data: gzip.compress(data.decode().encode("utf-16")),
     "blank lines": lambda data: data.replace(b"\n", b"\n\n"),
+    "padded lines": lambda data: data.replace(b"\n", b"  \n"),
     "no final newline": lambda data: data.rstrip(b"\n"),
     "torchrun's prefix": each_line(lambda line, _: b"[default0]:" + line),
     "Slurm's prefix": each_line(lambda line, _: b" 3: " + line),
