@@ -8,6 +8,7 @@ import pytest
 
 from deploy.stack import REPOSITORY
 from deploy.stack.client import wait_for
+from otel_pt2.facts.progress import STALL
 from tests.stack.dashboards import TARGETS, VARIABLES, filled_in, label_values
 from tests.support.telemetry import Telemetry
 
@@ -48,7 +49,7 @@ def filled(prometheus, jaeger, stuck_job, training_job, failing_job):
     wait_for("the rules to see the job", lambda: prometheus.query(recorded))
     wait_for("its findings", lambda: prometheus.query("run:pt2_finding_seconds:max"))
     wait_for("an alert", lambda: prometheus.alerts(failing_job))
-    wait_for("a stall", lambda: jaeger.traces(stuck_job, {"pt2.rank": "0"}))
+    wait_for("a stall", lambda: any(s["operationName"] == STALL for s in jaeger.spans(stuck_job)))
     return prometheus
 
 
