@@ -13,7 +13,6 @@ from otel_pt2.model import names
 from otel_pt2.model.compiles import Phase
 from otel_pt2.model.spans import Attributes, Span, SpanIds
 from otel_pt2.report.run import Process, Run
-from otel_pt2.telemetry.conversion import phase_span, root_span
 from otel_pt2.telemetry.findings import finding_attributes
 
 Event = dict[str, Any]
@@ -87,7 +86,7 @@ class _Trace:
         for each in process.compiles:
             for stall in (phase for phase in each.phases if phase.name == STALL):
                 moment = self._starts[each.ids] | {"ts": self._time(stall.end_ns)}
-                self._mark(stall.name, "event", moment, _span_of(stall, process).attributes)
+                self._mark(stall.name, "event", moment, process.span_of(stall).attributes)
 
     def _track_for(
         self, phase: Phase, parents: _Track | None, tracks: list[_Track], pid: int
@@ -125,14 +124,10 @@ class _Trace:
 
 def _spans(process: Process) -> Iterator[tuple[Phase, Span]]:
     for each in process.compiles:
-        yield each.root, process.spans.get(each.ids) or root_span(each, {})
+        yield each.root, process.root_span_of(each)
         for phase in each.phases:
             if phase.name != STALL:  # as a slice it would overlap the phase that it falls in
-                yield phase, _span_of(phase, process)
-
-
-def _span_of(phase: Phase, process: Process) -> Span:
-    return process.spans.get(phase.ids) or phase_span(phase)
+                yield phase, process.span_of(phase)
 
 
 def _arguments(attributes: Attributes) -> dict[str, object]:

@@ -19,7 +19,7 @@ from otel_pt2.model.code import Place
 from otel_pt2.model.compiles import Compile, Phase
 from otel_pt2.model.findings import Finding
 from otel_pt2.model.spans import Attributes, Span, SpanIds
-from otel_pt2.telemetry.conversion import phase_from
+from otel_pt2.telemetry.conversion import phase_from, phase_span, root_span
 
 MAX_DIAGNOSED = 100_000  # compiles that are held together; a job holds fewer
 
@@ -42,6 +42,13 @@ class Process:
     def roots(self) -> list[Phase]:
         """In order of start. A process that compiled nothing has the spans that say so."""
         return [each.root for each in self.compiles] or self.never_ran
+
+    def span_of(self, phase: Phase) -> Span:
+        """As a capture stored it. A log has none, so it is made."""
+        return self.spans.get(phase.ids) or phase_span(phase)
+
+    def root_span_of(self, compile: Compile) -> Span:
+        return self.spans.get(compile.ids) or root_span(compile, {})
 
     def identity(self, name: str) -> str:
         """From the resource, or from a span where the resource is an application's own."""

@@ -48,7 +48,7 @@ def page_data(
         spans = {}
         for position in choose_compiles(summary, max(int(MAX_COMPILES * share), _LEAST_ROWS)):
             each = run.compiles[position]
-            spans[position] = table.rows(each, run.process_of[each.ids].spans)
+            spans[position] = table.rows(each, run.process_of[each.ids])
         left -= min(share, max(len(spans) / MAX_COMPILES, (room - table.room) / MAX_SPAN_BYTES))
         rows = max(int(MAX_ROWS * share), _LEAST_ROWS)
         fields = _fields(summary, spans, excerpts, rows)

@@ -9,7 +9,7 @@ from typing import Any
 from otel_pt2.model import names
 from otel_pt2.model.compiles import Compile, Phase
 from otel_pt2.model.spans import Attributes, Span, SpanIds, Value
-from otel_pt2.telemetry.conversion import phase_span, root_span
+from otel_pt2.report.run import Process
 
 _IN_COLUMNS = frozenset({names.PHASE_STAGE, names.PHASE_SELF_TIME})
 _DEPTH = 1
@@ -29,19 +29,18 @@ class SpanTable(dict[str, int]):
         self[string] = len(self)
         return self[string]
 
-    def rows(self, each: Compile, stored: dict[SpanIds, Span]) -> list[Row]:
+    def rows(self, each: Compile, process: Process) -> list[Row]:
         """Depth first. As room runs out, the shortest phases go, and then the root's attributes."""
         origin_ns = each.root.start_ns
         if self.room <= 0:
             return [self._row(each.root, origin_ns)]
-        root = stored.get(each.ids) or root_span(each, {})
+        root = process.root_span_of(each)
         rows = {each.ids: self._row(each.root, origin_ns, root)}
         rows[each.ids][-2] += self._pairs({"trace id": f"{each.ids.trace_id:032x}"})
         for phase in sorted(each.phases, key=lambda phase: phase.start_ns - phase.end_ns):
             if self.room <= 0:
                 break
-            span = stored.get(phase.ids) or phase_span(phase)
-            rows[phase.ids] = self._row(phase, origin_ns, span)
+            rows[phase.ids] = self._row(phase, origin_ns, process.span_of(phase))
         return _depth_first(each, rows)
 
     def _row(self, phase: Phase, origin_ns: int, span: Span | None = None) -> Row:

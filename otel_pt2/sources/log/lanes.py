@@ -66,8 +66,8 @@ class Lanes:
 
     def end(self, name: str, compile_id: str | None) -> LanePhase | None:
         """The phase that this end belongs to. Of overlapping namesakes, the oldest."""
-        for stack in self._stacks.values():
-            if (found := stack[-1]).name == name and found.compile_id == compile_id:
+        for found in self._tops():
+            if found.name == name and found.compile_id == compile_id:
                 break
         else:  # an end was lost, or the id changed on the way
             namesakes = [p for stack in self._stacks.values() for p in stack if p.name == name]
@@ -85,7 +85,7 @@ class Lanes:
 
     def innermost(self, compile_id: str | None) -> LanePhase | None:
         """The innermost phase of the thread that most likely wrote a record with this id."""
-        tops = [stack[-1] for stack in reversed(self._stacks.values()) if not stack[-1].pooled]
+        tops = [top for top in reversed(self._tops()) if not top.pooled]
         if compile_id is None:
             return next((top for top in tops if not top.stamped), None)
         for wanted in (compile_id, None):  # the children of an export have an id that it lacks
