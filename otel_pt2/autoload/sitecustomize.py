@@ -31,19 +31,20 @@ def _start() -> None:
         bridge.instrument_unless_the_job_did(_FIRST_PID)
 
 
-def _run_the_users_sitecustomize() -> None:
-    own = sys.modules.pop(__name__)
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
+def run_the_next_sitecustomize(folder: str) -> None:
+    """Takes `folder` off the path, and imports the `sitecustomize` that its own was hiding."""
+    own = sys.modules.pop("sitecustomize")
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
     try:
-        __import__(__name__)
+        __import__("sitecustomize")
     except ImportError as error:
-        if error.name != __name__:
+        if error.name != "sitecustomize":
             raise
     finally:
-        sys.modules.setdefault(__name__, own)  # the import that is under way expects an entry
+        sys.modules.setdefault("sitecustomize", own)  # the import under way expects an entry
 
 
 if __name__ == "sitecustomize":
     if sys.version_info >= (3, 10):  # noqa: UP036 - the job may start an older Python
         _watch_for_the_compiler()
-    _run_the_users_sitecustomize()
+    run_the_next_sitecustomize(_FOLDER)

@@ -14,6 +14,7 @@ from otel_pt2.errors import BadInputError
 
 COMMANDS = {
     "run": "run a command with the bridge on in every Python process under it",
+    "try": "run the findings' fixes on a job, and keep those that pay",
     "demo": "compile a small model with the bridge on",
     "doctor": "check PyTorch's hooks, the settings and the way to the backend",
     "replay": "send TORCH_TRACE logs or captures over OTLP",
@@ -21,6 +22,7 @@ COMMANDS = {
     "diff": "compare two runs",
     "explain": "show a rule's page, or list the rules",
 }
+_MODULES = {"try": "trial"}  # a keyword cannot be imported
 
 
 class _CommandLine(argparse.ArgumentParser):
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:  # only the chosen command pays for its imports
-            module = importlib.import_module(f"otel_pt2.cli.{name}")
+            module = importlib.import_module(f"otel_pt2.cli.{_MODULES.get(name, name)}")
             module.add_arguments(subparser)
             subparser.set_defaults(execute=module.execute)
     arguments = parser.parse_args(words)

@@ -33,13 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    words = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
-    return run(_resolve(words), capture=arguments.capture, quiet=arguments.quiet)
+    command = resolve_command(arguments.command, "run")
+    return run(command, capture=arguments.capture, quiet=arguments.quiet)
 
 
-def _resolve(words: Sequence[str]) -> list[str]:
-    if not words:
-        raise BadInputError("run needs a command, as in: otel-pt2 run train.py")
+def resolve_command(given: list[str], verb: str) -> list[str]:
+    if not (words := given[1:] if given[:1] == ["--"] else given):
+        raise BadInputError(f"{verb} needs a command, as in: otel-pt2 {verb} train.py")
     program = words[0]
     if program.endswith(".py") and os.path.isfile(program):
         return [sys.executable, *words]

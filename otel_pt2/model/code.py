@@ -22,7 +22,7 @@ _PYTHONS = re.compile(f"<frozen |(?!{_PACKAGES}){_PYTHON}")
 _OTHERS = re.compile(
     r"<(?!stdin>|console>|i?python-input)|.*[/\\]torchinductor_"
     r"|.*[/\\]torch[/\\](_\w+|nn|amp|autograd|distributed|export|fx|optim|utils)[/\\.]"
-    r"|.*[/\\]otel_pt2[/\\](sources|runtime)[/\\]"
+    r"|.*[/\\]otel_pt2[/\\](sources|runtime|trial)[/\\]"
 )
 _RESUME = re.compile(r"torch_dynamo_resume_in_(.+)_at_(\d+)$")
 

@@ -113,20 +113,20 @@ def _causes(summary: Summary) -> Iterator[str]:
     for position, cause in enumerate(summary.causes[:MOST_ROWS], 1):
         yield from [""] * (position > 1)
         yield f"  {position}. {cause.title} [{cause.rule}]"
-        yield from _wrapped(_place(cause, several_ranks=len(summary.ranks) > 1))
+        yield from wrapped(_place(cause, several_ranks=len(summary.ranks) > 1))
         yield from [f"{_INDENT}| {cause.source}"] if cause.source else []
         saving = f" A fix may save about {duration(cause.saving)}." if cause.saving else ""
         cost = f" It set off {duration(cause.seconds)} of compiling." if cause.seconds else ""
         for paragraph in (cause.subject, f"{cause.effect}{cost}{saving}".strip()):
-            yield from _wrapped(paragraph)
-        yield from _wrapped(f"Fix: {cause.advice}")
+            yield from wrapped(paragraph)
+        yield from wrapped(f"Fix: {cause.advice}")
         yield from (f"{_INDENT}{heading_of(cause.fix)}",) if cause.fix.edits else ()
         yield from (f"{_INDENT}    {line}" for line in cause.fix.edit.splitlines())
         if cause.fix.env or cause.fix.setup:
             yield f"{_INDENT}The setting is at the end."
         if said := in_pytorchs_words(cause):
             yield _INDENT + UNCHECKED
-            yield from (line for each in said for line in _wrapped(each, f"{_INDENT}  > "))
+            yield from (line for each in said for line in wrapped(each, f"{_INDENT}  > "))
     if len(summary.causes) > MOST_ROWS:
         yield f"  and {len(summary.causes) - MOST_ROWS:,} more, on the page and in --json"
 
@@ -147,7 +147,7 @@ def in_pytorchs_words(cause: CauseRow) -> list[str]:
 
 def _expected(summary: Summary) -> Iterator[str]:
     for row in summary.expected[:MOST_ROWS]:
-        first, *rest = _wrapped(f"{row.title}. {row.advice}", "    ")
+        first, *rest = wrapped(f"{row.title}. {row.advice}", "    ")
         yield from (first[2:], *rest)
 
 
@@ -155,7 +155,7 @@ def _accepted(row: CauseRow) -> str:
     return f"  {row.title} [{row.rule}]: {row.accepted_because}"
 
 
-def _wrapped(paragraph: str, indent: str = _INDENT) -> list[str]:
+def wrapped(paragraph: str, indent: str = _INDENT) -> list[str]:
     return textwrap.wrap(
         printable(paragraph, limit=900),
         WIDTH,

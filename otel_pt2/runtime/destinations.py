@@ -72,6 +72,10 @@ class Destinations:
         self._capture: tuple[BackgroundCapture, PrivateMetrics] | None = None
         self._resource: Attributes | None = None
         self._provider_was_set = provider_was_set
+        if options.capture_only and settings.capture:
+            self.uses_application, self.on_roots = False, self._known()
+            self._build_capture(settings.capture)
+            return
 
         tracers = options.tracer_provider or _unless_placeholder(trace.get_tracer_provider())
         meters = options.meter_provider or _unless_placeholder(metrics.get_meter_provider())

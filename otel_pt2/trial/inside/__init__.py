@@ -1,0 +1,1 @@
+"""What runs inside the job's own processes during a trial."""

@@ -1,0 +1,114 @@
+"""What a trial found, as plain data. The terminal and `--json` both show this."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from otel_pt2.model.words import printable
+from otel_pt2.trial import timing
+from otel_pt2.trial.measurement import JobRun
+from otel_pt2.trial.search import Search, Trial
+from otel_pt2.trial.variant import Variant
+
+
+@dataclass(slots=True)
+class Cost:
+    """A figure that was not measured is None."""
+
+    compiles: int | None = None
+    compile_cpu_seconds: float | None = None
+    step_ratio: float | None = None
+    step_ratio_noise: float | None = None
+    step_seconds: float | None = None
+    second_start_cpu_seconds: float | None = None
+    beats_eager_after_steps: int | None = None
+    steps: int | None = None
+    has_run: bool = False
+    folder: str | None = None
+
+
+@dataclass(slots=True)
+class TrialRow(Cost):
+    rule: str = ""
+    title: str = ""
+    verdict: str = ""
+    reason: str = ""
+    advice: str = ""
+
+
+@dataclass(slots=True)
+class TrialResult:
+    before: Cost
+    after: Cost
+    trials: list[TrialRow]
+    env: dict[str, str]
+    patch: str
+    patch_folder: str
+    horizon: int
+    runs: int
+    seconds: float
+    cut_short: str
+    problem: str  # why the job could not be tried
+
+
+def result_of(search: Search) -> TrialResult:
+    kept, runner = search.best.variant if search.best else Variant(), search.runner
+    return TrialResult(
+        before=_filled(Cost(), search.first, search),
+        after=_filled(Cost(), search.best, search),
+        trials=[_row(trial, search) for trial in search.trials],
+        env=kept.variables,
+        patch=kept.patch(runner.working_folder).decode(errors="surrogateescape"),
+        patch_folder=str(kept.patch_folder(runner.working_folder)),
+        horizon=search.horizon,
+        runs=len(runner.runs),
+        seconds=runner.seconds,
+        cut_short=search.cut_short,
+        problem=_problem(search),
+    )
+
+
+def _row(trial: Trial, search: Search) -> TrialRow:
+    candidate, (verdict, reason) = trial.candidate, trial.ruling
+    row = TrialRow(
+        rule=candidate.rule,
+        title=candidate.title,
+        verdict=verdict,
+        reason=reason,
+        advice=candidate.advice,
+    )
+    _filled(row, trial.run, search)
+    return row
+
+
+def _filled(cost: Cost, run: JobRun | None, search: Search) -> Cost:
+    if run is None:
+        return cost
+    cost.compiles, cost.compile_cpu_seconds = run.forward_compiles, run.compile_cpu
+    cost.steps, cost.has_run, cost.folder = run.steps, run.has_run, run.folder.name
+    if second := search.judge.second_start(run):
+        cost.second_start_cpu_seconds = second.compile_cpu
+        if ratio := timing.to_eager(second.step_seconds):
+            cost.step_ratio, cost.step_ratio_noise = ratio
+            cost.step_seconds = timing.compiled_step(second.step_seconds)
+            if ratio.value + ratio.noise < 1:
+                gain = cost.step_seconds * (1 / ratio.value - 1)
+                cost.beats_eager_after_steps = math.ceil(run.compile_seconds / gain)
+    return cost
+
+
+def _problem(search: Search) -> str:
+    run = search.best
+    if run is None:
+        remedy = " Lower --steps, or raise --budget." * (not search.runner.is_interrupted)
+        return f"Nothing was measured: {search.cut_short} during the job's first run.{remedy}"
+    last_words = "\n".join(f"  | {printable(line)}" for line in run.last_words.splitlines())
+    if not run.has_run:
+        tried = "no fix mended that" if search.trials else "not in a compile"
+        return f"The job fails by itself, and {tried}. Its last lines:\n{last_words}"
+    if not run.compiles:
+        return "The job compiled nothing, so there is nothing to try. `otel-pt2 run` may say why."
+    if not run.steps:
+        return "The job called no function from torch.compile, so it has no steps to measure."
+    return ""

@@ -1,0 +1,100 @@
+"""Fixes that no finding offers, since only a measurement can tell whether they pay."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from otel_pt2.diagnose import settings, syntax
+from otel_pt2.model.code import Place
+from otel_pt2.model.findings import Edit, Fix
+from otel_pt2.trial.variant import CannotApplyError, Variant
+
+_WITHOUT_A_CALL = {
+    False: settings.config("torch._dynamo.config.automatic_dynamic_shapes", False),
+    True: settings.config("torch._dynamo.config.assume_static_by_default", False),
+}
+
+
+class CompileSite:
+    """The line on which the user compiles. It is empty where a library does that."""
+
+    def __init__(self, variant: Variant, place: Place) -> None:
+        self._place = place
+        try:
+            self._lines = variant.lines_of(place.file)
+        except CannotApplyError:
+            self._lines = []
+        self._nodes = list(ast.walk(ast.parse("".join(self._lines))))
+        found = {each: None for node in self._nodes for each in _compiles(node, place.line)}
+        self._call = next(iter(found)) if len(found) == 1 else None
+
+    @property
+    def dynamic(self) -> object:
+        """The value that the call spells out, or None."""
+        given = self._keyword("dynamic")
+        return given.value.value if given and isinstance(given.value, ast.Constant) else None
+
+    def _keyword(self, name: str | None) -> ast.keyword | None:
+        return next((k for k in getattr(self._call, "keywords", ()) if k.arg == name), None)
+
+    def with_dynamic(self, value: bool) -> Fix:
+        call, option = self._call, f"dynamic={value}"
+        if given := self._keyword("dynamic"):
+            return self._replacing(given, option)
+        if call is None or self._keyword(None):  # `**options` may hold it already
+            return _WITHOUT_A_CALL[value]
+        if not isinstance(call, ast.Call):
+            return self._replacing(call, f"{ast.unparse(call)}({option})")
+        if arguments := call.keywords or call.args:
+            return self._replacing(arguments[-1], f", {option}", is_after=True)
+        return self._replacing(call, f"{ast.unparse(call.func)}({option})")
+
+    def whole_model(self) -> Fix:
+        """In place of a loop that does nothing but compile a model's blocks."""
+        call = self._call
+        loops = [each for each in self._nodes if isinstance(each, ast.For)]
+        loop = next((each for each in loops if _only_holds(each, call)), None)
+        if loop is None or not isinstance(call, ast.Call):
+            return Fix()
+        if not (model := _owner_of_blocks(loop.iter)):
+            return Fix()
+        return self._replacing(
+            loop, f"{model}.compile({', '.join(map(ast.unparse, call.keywords))})"
+        )
+
+    def _replacing(
+        self, node: ast.expr | ast.stmt | ast.keyword, text: str, *, is_after: bool = False
+    ) -> Fix:
+        end = self._position(node.end_lineno or 0, node.end_col_offset or 0)
+        start = end if is_after else self._position(node.lineno, node.col_offset)
+        return Fix(edit=text, edits=(Edit(self._place.file, *start, *end, text),))
+
+    def _position(self, line: int, offset: int) -> tuple[int, int]:
+        """`ast` counts a line's bytes in UTF-8, and an edit its characters."""
+        return line, len(self._lines[line - 1].encode()[:offset].decode())
+
+
+def _compiles(node: ast.AST, line: int) -> Sequence[ast.expr]:
+    if isinstance(node, ast.Call) and node.lineno <= line <= (node.end_lineno or 0):
+        return [node] * (syntax.called(node) == "compile")
+    # Python 3.10 places the call of a decorator on the line of its `def`.
+    return [
+        each
+        for each in getattr(node, "decorator_list", ())
+        if line in (each.lineno, getattr(node, "lineno", 0))
+        and ast.unparse(getattr(each, "func", each)).rpartition(".")[2] == "compile"
+    ]
+
+
+def _only_holds(statement: ast.stmt, call: ast.expr | None) -> bool:
+    if isinstance(statement, ast.For | ast.If):
+        is_alone = len(statement.body) == 1 and not statement.orelse
+        return is_alone and _only_holds(statement.body[0], call)
+    return isinstance(statement, ast.Expr | ast.Assign) and statement.value is call
+
+
+def _owner_of_blocks(blocks: ast.expr) -> str:
+    """`model` in `enumerate(model.encoder.layers)`, and in `model.modules()`."""
+    attributes = (node for node in ast.walk(blocks) if isinstance(node, ast.Attribute))
+    return next((each.value.id for each in attributes if isinstance(each.value, ast.Name)), "")

@@ -1,0 +1,89 @@
+"""A trial's result for the terminal."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from otel_pt2.model.findings import Fix
+from otel_pt2.model.words import count, duration, printable
+from otel_pt2.report.terminal import render_sections, render_settings, wrapped
+from otel_pt2.trial.result import Cost, TrialResult, TrialRow
+from otel_pt2.trial.timing import LEAST_STEPS
+
+_UNKNOWN = "-"
+
+
+def render_result(result: TrialResult, added: dict[str, str]) -> str:
+    """`added` are the variables without the user's own entries, which the shell will keep."""
+    rows = {
+        "Kept": [row for row in result.trials if row.verdict == "kept"],
+        "Refused": [row for row in result.trials if row.verdict not in ("kept", "not_tried")],
+        "Not judged": [row for row in result.trials if row.verdict == "not_tried"],
+    }
+    head = result.problem.splitlines() or [*_headline(result, len(rows["Kept"])), *_table(result)]
+    sections = {
+        title: [line for row in some for line in _trial(row)] for title, some in rows.items()
+    }
+    parts = [render_sections(head, dict(sections))]
+    if result.patch:
+        is_here = result.patch_folder == os.path.realpath(os.curdir)
+        folder = "" if is_here else f" -d {shlex.quote(printable(result.patch_folder))}"
+        parts.append(f"# The patch. Apply it with: patch -p1{folder}\n{result.patch[:-1]}")
+    parts.append(render_settings(Fix(added)))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _headline(result: TrialResult, kept: int) -> Iterator[str]:
+    fixes = count(len(result.trials), "fix", "fixes")
+    verdict = f"Kept {kept} of {fixes}" if result.trials else "There was no fix to try"
+    yield (
+        f"{verdict}, for a horizon of {count(result.horizon, 'step')}. "
+        f"The trial took {count(result.runs, 'run')} and {duration(result.seconds)}."
+    )
+    if result.cut_short:
+        yield f"This is what was known when {result.cut_short}."
+    yield ""
+
+
+def _table(result: TrialResult) -> Iterator[str]:
+    titles = ("", "Compiles", "Compile CPU", "  at a second start", "Step time", "  against eager")
+    columns = [[*titles, "Beats eager"], ["before", *_column(result.before)]]
+    columns.append(["after", *_column(result.after)])
+    for title, before, after in zip(*columns, strict=True):
+        yield f"  {title:<20}{before:>20}{after:>20}".rstrip()
+    if (result.after.steps or 0) < LEAST_STEPS:
+        yield f"  Timing needs {LEAST_STEPS} steps, and the job made {result.after.steps}."
+
+
+def _column(cost: Cost) -> list[str]:
+    if not cost.has_run:
+        return ["fails", *[_UNKNOWN] * 5]
+    second = cost.second_start_cpu_seconds
+    return [
+        f"{cost.compiles:,}",
+        duration(cost.compile_cpu_seconds or 0),
+        _UNKNOWN if second is None else duration(second),
+        *_steps(cost),
+    ]
+
+
+def _steps(cost: Cost) -> list[str]:
+    ratio, noise, seconds = cost.step_ratio, cost.step_ratio_noise, cost.step_seconds
+    if ratio is None or noise is None or seconds is None:
+        return [_UNKNOWN] * 3
+    if cost.beats_eager_after_steps is not None:
+        beats = f"after {float(f'{cost.beats_eager_after_steps:.2g}'):,.0f} steps"
+    else:
+        beats = "never" if ratio - noise > 1 else "cannot tell"
+    time = f"{seconds * 1000:.2g} ms" if seconds < 0.01 else duration(seconds)
+    return [time, f"{ratio:.2f} ±{noise:.2f}", beats]
+
+
+def _trial(row: TrialRow) -> Iterator[str]:
+    first, *rest = wrapped(f"{row.title} [{row.rule}]", "    ")
+    yield from (first[2:], *rest)
+    yield from wrapped(f"{row.reason[:1].upper()}{row.reason[1:].rstrip('.')}.", "    ")
+    if row.verdict == "kept" or row.compiles is None:
+        yield from wrapped(f"Fix: {row.advice}", "    ")

@@ -1,0 +1,60 @@
+"""Step times with their noise.
+
+A machine's speed drifts between processes, so a step is only ever held against the eager steps of
+the same round in the same process.
+"""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from otel_pt2.trial.plan import TURN_STEPS, WARM_UP_STEPS, is_eager_turn, round_of
+
+LEAST_ROUNDS = 3
+LEAST_STEPS = WARM_UP_STEPS + LEAST_ROUNDS * 2 * TURN_STEPS + 1
+LEAST_NOISE = 0.01  # two processes differ by about this, however many steps they make
+TRIMMED_SHARE = 0.2
+
+
+class Ratio(NamedTuple):
+    value: float
+    noise: float  # half the width of its 95% interval
+
+
+def to_eager(seconds: Mapping[int, float]) -> Ratio | None:
+    """A compiled step as a share of an eager one. None if too few were timed."""
+    return _across_rounds({step: math.log(each) for step, each in seconds.items()})
+
+
+def change(before: Mapping[int, float], after: Mapping[int, float]) -> Ratio | None:
+    """The new step as a share of the old. Each is held against itself, so their sizes may vary."""
+    return _across_rounds({n: math.log(after[n] / before[n]) for n in before.keys() & after.keys()})
+
+
+def compiled_step(seconds: Mapping[int, float]) -> float:
+    return statistics.fmean(each for step, each in seconds.items() if not is_eager_turn(step))
+
+
+def _across_rounds(logs: Mapping[int, float]) -> Ratio | None:
+    rounds: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for step, value in logs.items():
+        rounds[round_of(step)][is_eager_turn(step)].append(value)
+    differences = sorted(
+        statistics.median(compiled) - statistics.median(eager)
+        for compiled, eager in rounds.values()
+        if compiled and eager
+    )
+    if len(differences) < LEAST_ROUNDS:
+        return None
+    # A trimmed mean with Yuen's standard error, so that a few stalls move neither.
+    cut = int(TRIMMED_SHARE * len(differences))
+    middle = differences[cut : len(differences) - cut]
+    clipped = [middle[0]] * cut + middle + [middle[-1]] * cut
+    error = statistics.stdev(clipped) * math.sqrt(len(clipped)) / len(middle)
+    students_t = 2 + 4.6 / (len(middle) - 1)  # at or a little above its 97.5% point
+    value = math.exp(statistics.fmean(middle))
+    return Ratio(value, value * math.hypot(students_t * error, LEAST_NOISE))
