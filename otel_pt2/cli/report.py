@@ -86,7 +86,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def summarize(folder: Path, earlier: Iterable[Path] = ()) -> str:
+def summarize(folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = True) -> str:
     """The latest run in a capture folder, for the end of `run` and `demo`.
 
     `earlier` are the folders of other runs, the latest first.
@@ -102,11 +102,10 @@ def summarize(folder: Path, earlier: Iterable[Path] = ()) -> str:
         run.accept = accepted_names()
         if run.earlier is None and any(each.lookups.get("fx_graph.miss") for each in run.compiles):
             run.earlier = _last_run_named(run.identity(names.SERVICE_NAME), earlier)
-    footer = [
-        *(f"Note: {note}" for note in notes),
-        f"The capture is in {shown}. To open it as a page:",
-        f"  otel-pt2 report {shlex.quote(shown)} --html report.html",
-    ]
+    footer = [f"Note: {note}" for note in notes]
+    if is_kept:
+        footer.append(f"The capture is in {shown}. To open it as a page:")
+        footer.append(f"  otel-pt2 report {shlex.quote(shown)} --html report.html")
     return _render(runs[-1:], [summarize_run(run) for run in runs[-1:]], "\n".join(footer))
 
 

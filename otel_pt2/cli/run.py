@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from otel_pt2 import faults
 from otel_pt2.cli import captures, child
 from otel_pt2.errors import BadInputError
 from otel_pt2.export.endpoints import is_switched_off, usable_endpoints
+from otel_pt2.model.words import printable
 from otel_pt2.runtime.launch import launchers_world
 from otel_pt2.runtime.options import ALREADY_SAID, RUN_FOLDER, RUN_ID
 from otel_pt2.settings import load_settings, sdk_disabled
@@ -64,7 +66,7 @@ def run(command: Sequence[str], *, capture: str | None, quiet: bool) -> int:
     except OSError as error:
         raise BadInputError(f"cannot run {command[0]!r}: {error.strerror}") from None
     with contextlib.suppress(OSError):  # a closed stderr must not change the exit status
-        print(_summary(folder, earlier), file=sys.stderr, flush=True)
+        print(_summary(folder, earlier, command), file=sys.stderr, flush=True)
     return child.exit_as(status)
 
 
@@ -93,7 +95,10 @@ def _prepare(environment: dict[str, str], capture: str | None) -> Path | None:
     return Path(folder) if folder else None
 
 
-def _summary(folder: Path, earlier: set[Path]) -> str:
+def _summary(folder: Path, earlier: set[Path], command: Sequence[str]) -> str:
     if not set(folder.glob("*.traces.jsonl")) - earlier:
         return "otel-pt2: nothing was captured: no compile ran, or the job has its own provider."
-    return captures.summary_of(folder)
+    is_script = command[0] == sys.executable and "".join(command[1:2]).endswith(".py")
+    words = printable(shlex.join(command[1:] if is_script else ["--", *command]), limit=10_000)
+    offer = "To try fixes on this job, and get a patch with those that pay:"
+    return f"{captures.summary_of(folder)}\n\n{offer}\n  otel-pt2 try {words}"

@@ -65,11 +65,15 @@ def execute(arguments: argparse.Namespace) -> int:
     search = try_fixes(
         command, Path.cwd(), arguments.steps, arguments.horizon, arguments.budget, output
     )
-    result, added = result_of(search), search.best.variant.env if search.best else {}
-    text = render_result(result, added)
+    result, added = result_of(search), search.added_variables
+    text = render_result(result, added, Path.cwd())
     if output:
         _keep(output, result, text, added)
     sys.stdout.buffer.write(_as_bytes(_as_json(result) if arguments.json else text))
+    return exit_status(search, result)
+
+
+def exit_status(search: Search, result: TrialResult) -> int:
     return 130 if search.runner.is_interrupted else int(bool(result.problem))
 
 

@@ -24,7 +24,8 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     # Inductor would need a C++ compiler, and a minute for the same lesson.
     model = torch.compile(Classifier(), backend="aot_eager")
-    for batch, length in ((8, 12), (8, 20), (5, 9)):
+    for step, (batch, length) in enumerate([(8, 12), (8, 20), (5, 9)] * 20):
         loss = model(torch.randint(100, (batch, length))).square().mean()
         loss.backward()
-        print(f"{batch} texts of {length} tokens: loss {loss.item():.4f}", flush=True)
+        if step < 3:
+            print(f"{batch} texts of {length} tokens: loss {loss.item():.4f}", flush=True)

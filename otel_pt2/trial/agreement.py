@@ -56,6 +56,5 @@ def _difference(old: Returned, new: Returned) -> float:
 def _share_of_norm(old: list[Any], new: list[Any]) -> float:
     if old[0] != new[0]:
         return math.inf
-    # The first projection is a plain sum, which grows faster than the norm.
     scale = max(abs(number) for number in (*old[1:], *new[1:], 1e-6))
     return float(max(abs(a - b) for a, b in zip(old[1:], new[1:], strict=True)) / scale)

@@ -19,6 +19,7 @@ RULES_ON_SIZES = (
     "late-size",
     "prefill-and-decode",
 )
+DEFAULT_RECOMPILE_LIMIT = 8  # a job with more shapes cannot have a compile for each
 _KINDS_ON_CACHES = ("cache_bypass", "uncached_tuning")
 _STATIC = (
     "Each size gets a compile of its own. That holds only if the job meets no sizes but those of "
@@ -48,6 +49,7 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
         each.ids: found.line.place if (found := each.one(CompiledAt)) else Place()
         for each in run.compiles
     }
+    are_few = run.output_shapes <= DEFAULT_RECOMPILE_LIMIT
     for finding in run.findings:
         if finding.verdict == "accepted":
             continue
@@ -55,7 +57,9 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
         group = [_own(finding, script)] * (finding.verdict == "fix")
         if finding.rule in RULES_ON_SIZES and finding.root in places:
             site = CompileSite(run.variant, places[finding.root])
-            values = [False] if finding.fix or finding.verdict != "fix" else [True, False]
+            if site.was_made_static:
+                continue
+            values = [True] * (finding.verdict == "fix" and not finding.fix) + [False] * are_few
             group += [
                 _sizes(site, value, finding.fingerprint, script)
                 for value in values
@@ -65,7 +69,7 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
             yield group
     for place in dict.fromkeys(places.values()):
         site = CompileSite(run.variant, place)
-        if site.dynamic is True:
+        if site.dynamic is True and are_few:
             yield [_sizes(site, False, place.file, "")]
         if fix := site.whole_model():
             title = "Compile the whole model, in place of its blocks"

@@ -99,12 +99,15 @@ class Judge:
             return _not_timed(words, "too few steps of both runs are free of compiling")
         steps = self._horizon * timing.compiled_step(before.step_seconds)
         words += f", and a step changes by {change.value - 1:+.1%} (±{change.noise:.1%})"
-        return _weighed(
+        ruling = _weighed(
             saved - steps * (change.value - 1),
             math.hypot(noise, steps * change.noise),
             words,
             f" over {count(self._horizon, 'step')}",
         )
+        if ruling.verdict == "no_gain" and saved > noise and new.ending == "stopped":
+            return Ruling("no_gain", f"{ruling.reason}. More --steps would narrow that")
+        return ruling
 
 
 def error_of(run: JobRun) -> str:

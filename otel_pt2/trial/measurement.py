@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -121,13 +122,25 @@ class JobRun:
 
     @cached_property
     def step_seconds(self) -> dict[int, float]:
-        """Of a timed run, on its first rank. The warm-up and steps that compiled are left out."""
-        each = ({x["step"]: x["seconds"] for x in lines if "step" in x} for lines in self.records)
+        """On its first rank, without the warm-up and the steps that compiled.
+
+        Unless the run was a timed one, they take in the digests of the outputs.
+        """
+        each = (_step_seconds(lines, self.leader) for lines in self.records)
         return {
             step: seconds
             for step, seconds in next(filter(None, each), {}).items()
             if step >= WARM_UP_STEPS and step not in self.compiling_steps
         }
+
+    @property
+    def output_shapes(self) -> int:
+        """How many sets of shapes a function returned, for the one that had most."""
+        kinds = (
+            {tuple(d[0] for d in each.digests if d[0].endswith("]")) for each in calls}
+            for calls in self.outputs.values()
+        )
+        return max(map(len, kinds), default=0)
 
     @cached_property
     def outputs(self) -> dict[tuple[str, str], list[Returned]]:
@@ -141,3 +154,9 @@ class JobRun:
                     returned = Returned(line["outputs"], line["are_weights"], line["drew"])
                     found[lines[0]["rank"], label].append(returned)
         return dict(found)
+
+
+def _step_seconds(lines: list[dict[str, Any]], leader: str) -> dict[int, float]:
+    starts = [line["at"] for line in lines if line.get("call") == leader and "at" in line]
+    timed = {line["step"]: line["seconds"] for line in lines if "step" in line}
+    return timed or dict(enumerate(end - start for start, end in itertools.pairwise(starts)))

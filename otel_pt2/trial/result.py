@@ -89,7 +89,7 @@ def _filled(cost: Cost, run: JobRun | None, search: Search) -> Cost:
     cost.steps, cost.has_run, cost.folder = run.steps, run.has_run, run.folder.name
     if second := search.judge.second_start(run):
         cost.second_start_cpu_seconds = second.compile_cpu
-        if ratio := timing.to_eager(second.step_seconds):
+        if ratio := timing.to_eager(second.step_seconds, run.step_seconds):
             cost.step_ratio, cost.step_ratio_noise = ratio
             cost.step_seconds = timing.compiled_step(second.step_seconds)
             if ratio.value + ratio.noise < 1:
@@ -105,8 +105,8 @@ def _problem(search: Search) -> str:
         return f"Nothing was measured: {search.cut_short} during the job's first run.{remedy}"
     last_words = "\n".join(f"  | {printable(line)}" for line in run.last_words.splitlines())
     if not run.has_run:
-        tried = "no fix mended that" if search.trials else "not in a compile"
-        return f"The job fails by itself, and {tried}. Its last lines:\n{last_words}"
+        tried = "no fix mended that" if search.trials else "no finding is about that"
+        return f"The job fails with no fix applied, and {tried}. Its last lines:\n{last_words}"
     if not run.compiles:
         return "The job compiled nothing, so there is nothing to try. `otel-pt2 run` may say why."
     if not run.steps:

@@ -21,6 +21,7 @@ class CompileSite:
 
     def __init__(self, variant: Variant, place: Place) -> None:
         self._place = place
+        self._variant = variant
         try:
             self._lines = variant.lines_of(place.file)
         except CannotApplyError:
@@ -34,6 +35,18 @@ class CompileSite:
         """The value that the call spells out, or None."""
         given = self._keyword("dynamic")
         return given.value.value if given and isinstance(given.value, ast.Constant) else None
+
+    @property
+    def was_made_static(self) -> bool:
+        """By a fix of this trial, which the next should not undo."""
+        if self.dynamic is False and (given := self._keyword("dynamic")):
+            return self._is_from_a_fix(given)
+        setting = _WITHOUT_A_CALL[False].setup[-1].encode()
+        return any(setting in text for text in self._variant.files.values())
+
+    def _is_from_a_fix(self, node: ast.stmt | ast.keyword) -> bool:
+        original = Variant(files=self._variant.originals).lines_of(self._place.file)
+        return self._lines[node.lineno - 1] not in original
 
     def _keyword(self, name: str | None) -> ast.keyword | None:
         return next((k for k in getattr(self._call, "keywords", ()) if k.arg == name), None)
@@ -57,7 +70,7 @@ class CompileSite:
         loop = next((each for each in loops if _only_holds(each, call)), None)
         if loop is None or not isinstance(call, ast.Call):
             return Fix()
-        if not (model := _owner_of_blocks(loop.iter)):
+        if self._is_from_a_fix(loop) or not (model := _owner_of_blocks(loop.iter)):
             return Fix()
         return self._replacing(
             loop, f"{model}.compile({', '.join(map(ast.unparse, call.keywords))})"

@@ -31,6 +31,10 @@ class Search:
         self.cut_short = ""
         self._seen: set[str] = set()
 
+    @property
+    def added_variables(self) -> dict[str, str]:
+        return self.best.variant.env if self.best else {}
+
     def run(self) -> None:
         try:
             self.first = self.best = self._first_run(Variant(), "the job as it is")
@@ -103,6 +107,8 @@ class Search:
             trial.run = self._first_run(variant, f"with {rules}")
             on_second = candidate.pays_on_second_start
             verdict, reason = self.judge.rule(self.best, trial.run, by_second_start=on_second)
+            if self.best is not base and not earlier:
+                reason = f"against the job {self.judge.names[self.best]}, {reason}"
             trial.ruling = Ruling(verdict, f"with {rules}, {reason}" if earlier else reason)
             self.runner.narrator.say(f"{verdict.replace('_', ' ').capitalize()}: {reason}.")
         return trial

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from otel_pt2.model.findings import Fix
 from otel_pt2.model.words import count, duration, printable
@@ -15,7 +15,7 @@ from otel_pt2.trial.timing import LEAST_STEPS
 _UNKNOWN = "-"
 
 
-def render_result(result: TrialResult, added: dict[str, str]) -> str:
+def render_result(result: TrialResult, added: dict[str, str], working_folder: Path) -> str:
     """`added` are the variables without the user's own entries, which the shell will keep."""
     rows = {
         "Kept": [row for row in result.trials if row.verdict == "kept"],
@@ -28,7 +28,7 @@ def render_result(result: TrialResult, added: dict[str, str]) -> str:
     }
     parts = [render_sections(head, dict(sections))]
     if result.patch:
-        is_here = result.patch_folder == os.path.realpath(os.curdir)
+        is_here = result.patch_folder == str(working_folder.resolve())
         folder = "" if is_here else f" -d {shlex.quote(printable(result.patch_folder))}"
         parts.append(f"# The patch. Apply it with: patch -p1{folder}\n{result.patch[:-1]}")
     parts.append(render_settings(Fix(added)))
@@ -49,10 +49,15 @@ def _headline(result: TrialResult, kept: int) -> Iterator[str]:
 
 def _table(result: TrialResult) -> Iterator[str]:
     titles = ("", "Compiles", "Compile CPU", "  at a second start", "Step time", "  against eager")
-    columns = [[*titles, "Beats eager"], ["before", *_column(result.before)]]
-    columns.append(["after", *_column(result.after)])
-    for title, before, after in zip(*columns, strict=True):
-        yield f"  {title:<20}{before:>20}{after:>20}".rstrip()
+    is_changed = result.before != result.after
+    costs = (
+        {"before": result.before, "after": result.after}
+        if is_changed
+        else {"as it is": result.before}
+    )
+    columns = [[name, *_column(cost)] for name, cost in costs.items()]
+    for title, *cells in zip([*titles, "Beats eager"], *columns, strict=True):
+        yield f"  {title:<20}" + "".join(cell.rjust(20) for cell in cells)
     if (result.after.steps or 0) < LEAST_STEPS:
         yield f"  Timing needs {LEAST_STEPS} steps, and the job made {result.after.steps}."
 

@@ -25,9 +25,13 @@ class Ratio(NamedTuple):
     noise: float  # half the width of its 95% interval
 
 
-def to_eager(seconds: Mapping[int, float]) -> Ratio | None:
-    """A compiled step as a share of an eager one. None if too few were timed."""
-    return _across_rounds({step: math.log(each) for step, each in seconds.items()})
+def to_eager(seconds: Mapping[int, float], all_compiled: Mapping[int, float]) -> Ratio | None:
+    """A compiled step as a share of an eager one. None if too few were timed.
+
+    Where the steps' sizes vary, it is more exact to hold each against itself in another run.
+    """
+    found = (change(dict.fromkeys(seconds, 1.0), seconds), change(all_compiled, seconds))
+    return min(filter(None, found), key=lambda each: each.noise / each.value, default=None)
 
 
 def change(before: Mapping[int, float], after: Mapping[int, float]) -> Ratio | None:

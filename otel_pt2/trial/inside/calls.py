@@ -105,6 +105,8 @@ class _Watchers:
             finally:
                 recorder.in_call.release()
 
+        # Lightning reads a hook's signature one `__wrapped__` down.
+        vars(watcher)["__wrapped__"] = getattr(wrapper, "__wrapped__", wrapper)
         # With these, Dynamo looks through a watcher as it does through its own wrapper.
         vars(watcher).setdefault("_torchdynamo_inline", eager)
         vars(watcher).update(_torchdynamo_orig_callable=eager, _torchdynamo_wrapper_id=id(watcher))

@@ -81,7 +81,8 @@ def _digest(value: Any) -> list[Any]:
             waves = ((chunk * (places * each).cos()).sum() for each in _FREQUENCIES)
             parts = ((~is_ordinary).sum(), chunk.square().sum(), *waves)
             sums = [total + part.item() for total, part in zip(sums, parts, strict=True)]
-    others, squares, *projections = sums
+    others, squares, total, *projections = sums
+    projections.append(total / max(len(flat), 1) ** 0.5)  # scaled so as not to exceed the norm
     return [kind + f" with {others:.0f} not finite" * bool(others), squares**0.5, *projections]
 
 

@@ -52,7 +52,7 @@ class StepRecorder:
         if number == self._plan.steps:
             self._stop()
         if not is_timed:
-            self._write(call=label)
+            self._write(call=label, at=time.perf_counter())
             self._random_state = outputs.random_state()
         elif label == self._plan.leader:
             self.is_eager = is_eager_turn(number) and number not in self._plan.compiling_steps
