@@ -1,64 +1,80 @@
-"""Follows the first finding on library models: python -m benchmarks.findings [NAME...]
+"""Runs `otel-pt2 try` on ten workloads: python -m benchmarks.findings [--output DIR] [NAME...]
 
-Each program runs twice on an empty cache, as it is and with the fix. It prints the table of
-docs/findings.md.
+It prints the table of docs/try.md. Run nothing else meanwhile.
 """
 
 from __future__ import annotations
 
+import argparse
+import json
+import os
 import statistics
+import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from tests.support import advice, jobs
-
 LIBRARY = Path(__file__).with_name("library")
-PROGRAMS = {
-    "DistilBERT": (LIBRARY / "bert.py",),
-    "DETR": (LIBRARY / "detr.py",),
-    "Lightning": (LIBRARY / "lightning_module.py",),
-    "Llama, static cache": (LIBRARY / "llama.py", "static"),
-    "Llama, dynamic cache": (LIBRARY / "llama.py", "dynamic"),
-    "distilgpt2": (jobs.PROGRAMS / "distilgpt2_step.py",),
+WORKLOADS = {
+    "GPT training, Inductor": "gpt.py",
+    "timm ViT, short last batch, Inductor": "timm_vit.py",
+    "DistilBERT, Inductor": "bert.py",
+    "Trainer with LoRA": "trainer_lora.py",
+    "Llama `generate`, static cache": "llama.py static",
+    "Llama `generate`, dynamic cache": "llama.py dynamic",
+    "UNet at two sizes": "unet.py",
+    "Whisper training": "whisper.py",
+    "DETR training": "detr.py",
+    "Lightning": "lightning_module.py",
 }
-# The C++ compiler's CPU time, which a root does not have.
-PRINT_CHILDREN = "import atexit, os; atexit.register(lambda: print(sum(os.times()[2:4])))"
+STEPS = 600
+COLUMNS = ("Workload", "Kept", "Compiles", "Compile CPU", "Saved", "Step to eager", "The trial")
 
 
-def compile_cpu(outcome: advice.Outcome) -> float:
-    assert outcome.status == 0, outcome.stderr
-    own = sum(each["cpu_seconds"] or 0 for each in outcome.summary["compiles"])
-    return own + float(outcome.stdout.splitlines()[-1])
+def try_fixes(command: str, output: Path | None) -> dict:
+    words = ["try", "--json", f"--steps={STEPS}", *([f"--output={output}"] if output else [])]
+    done = subprocess.run(
+        [sys.executable, "-m", "otel_pt2", *words, *command.split()],
+        # Models this small gain nothing from threads, whose scheduling only adds noise.
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        cwd=LIBRARY,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(done.stdout)
 
 
-def follow(name: str, folder: Path) -> tuple[float, float]:
-    """The share of compile CPU that was saved, and the share of compile time that was estimated."""
-    path, *arguments = PROGRAMS[name]
-    program = advice.Program(path, arguments, prelude=PRINT_CHILDREN)
-    before = program.run(folder / "before", {"TORCHINDUCTOR_CACHE_DIR": folder / "first"})
-    first = before.summary["causes"][0]
-    cold = {"TORCHINDUCTOR_CACHE_DIR": folder / "second"}
-    after = program.run_with(first["fix"], folder / "after", cold)
-    saved = 1 - compile_cpu(after) / compile_cpu(before)
-    estimated = first["saving"] / before.summary["seconds"]
-    compiles = " → ".join(str(run.summary["counts"]["compiles"]) for run in (before, after))
-    cpu = " → ".join(f"{compile_cpu(run):.1f} s" for run in (before, after))
-    row = [name, f"`{first['rule']}`", compiles, cpu, f"{saved:.0%}", f"{estimated:.0%}"]
-    print("|", " | ".join(row), "|", flush=True)
-    return saved, estimated
+def saving(result: dict) -> float:
+    return 1 - result["after"]["compile_cpu_seconds"] / result["before"]["compile_cpu_seconds"]
+
+
+def row(name: str, result: dict) -> list[str]:
+    kept = [f"`{each['rule']}`" for each in result["trials"] if each["verdict"] == "kept"]
+    costs = [result["before"], result["after"]] if kept else [result["before"]]
+    return [
+        name,
+        ", ".join(dict.fromkeys(kept)) or f"None of {len(result['trials'])}",
+        " → ".join(str(cost["compiles"]) for cost in costs),
+        " → ".join(f"{cost['compile_cpu_seconds']:.1f}" for cost in costs) + " s",
+        f"{saving(result):.0%}",
+        " → ".join(f"{cost['step_ratio']:.2f}" if cost["step_ratio"] else "-" for cost in costs),
+        f"{result['runs']} runs, {result['seconds']:.0f} s",
+    ]
 
 
 def main() -> None:
-    print("| Program | First finding | Compiles | Compile CPU | Saved | Estimate |")
-    print("|---" * 6 + "|")
-    shares = []
-    for name in sys.argv[1:] or PROGRAMS:
-        with tempfile.TemporaryDirectory() as scratch:
-            shares.append(follow(name, Path(scratch)))
-    close = sum(saved / 2 <= estimated <= saved * 2 for saved, estimated in shares)
-    print(f"\nThe median saving is {statistics.median(saved for saved, _ in shares):.0%}.")
-    print(f"{close} of {len(shares)} estimates are within a factor of two.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, help="keep each trial's result and captures there")
+    parser.add_argument("names", nargs="*", help="run only the workloads whose name holds one")
+    arguments = parser.parse_args()
+    print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
+    savings = []
+    for name, command in WORKLOADS.items():
+        if not arguments.names or any(part in name for part in arguments.names):
+            folder = command.replace(".py", "").replace(" ", "-")
+            result = try_fixes(command, arguments.output and arguments.output.absolute() / folder)
+            print("|", " | ".join(row(name, result)), "|", flush=True)
+            savings.append(saving(result))
+    print(f"\nThe median saving is {statistics.median(savings):.0%}.")
 
 
 if __name__ == "__main__":

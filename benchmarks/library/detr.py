@@ -16,7 +16,7 @@ config = transformers.DetrConfig(
 )
 detector = transformers.DetrForObjectDetection(config).train()
 detector = torch.compile(detector, backend="eager")
-for objects in (2, 4, 3):
+for objects in (2, 4, 3) * 3000:
     truth = {
         "class_labels": torch.randint(2, (objects,)),
         "boxes": 0.25 + torch.rand(objects, 4) / 4,

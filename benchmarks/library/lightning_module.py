@@ -27,4 +27,4 @@ batches = data.DataLoader(data.TensorDataset(torch.rand(44, 12), torch.rand(44, 
 regressor = Regressor()
 regressor = torch.compile(regressor, backend="aot_eager")
 quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-lightning.Trainer(max_epochs=2, accelerator="cpu", **quiet).fit(regressor, batches, batches)
+lightning.Trainer(max_epochs=1000, accelerator="cpu", **quiet).fit(regressor, batches, batches)

@@ -12,9 +12,6 @@ config = transformers.LlamaConfig(
 llama = transformers.LlamaForCausalLM(config).eval()
 llama.forward = torch.compile(llama.forward, backend="aot_eager")
 options = {"min_new_tokens": 4, "max_new_tokens": 4, "cache_implementation": sys.argv[1]}
-for count, length in ((1, 6), (1, 11), (2, 8), (1, 16)):
+for count, length in ((1, 6), (1, 11), (2, 8), (1, 16)) * 600:
     prompts = torch.randint(3, 300, (count, length))
-    # then: pad = torch.nn.functional.pad
-    # then: prompts = pad(pad(prompts, (16 - length, 0)), (0, 0, 0, 2 - count), value=3)
-    # then: options["cache_implementation"] = "static"
     llama.generate(prompts, attention_mask=(prompts > 0).long(), pad_token_id=0, **options)

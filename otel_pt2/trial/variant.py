@@ -39,7 +39,12 @@ class Variant:
     def lines_of(self, file: str) -> list[str]:
         """With their own line endings."""
         data = self._bytes_of(file)
-        return io.StringIO(data.decode(_encoding_of(data)), newline="").readlines()
+        try:
+            text = data.decode(_encoding_of(data))
+            ast.parse(text)
+        except (SyntaxError, ValueError):
+            raise CannotApplyError(f"{short_path(file)} is no longer valid Python") from None
+        return io.StringIO(text, newline="").readlines()
 
     def _bytes_of(self, file: str) -> bytes:
         try:
@@ -99,7 +104,7 @@ def _with_setup(lines: list[str], setup: Sequence[str]) -> list[str]:
     """After the imports that bring in PyTorch, since the lines above them may set variables."""
     body = ast.parse("".join(lines)).body
     first = next((n for n, each in enumerate(body) if _imports_torch(each)), 0)
-    place = body[first].lineno - 1 if body and _is_header(body[first]) else 0
+    place = next((n for n, line in enumerate(lines) if not line.startswith("#")), 0)
     for statement in body[first:]:
         if not _is_header(statement):
             break

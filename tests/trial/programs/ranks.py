@@ -1,0 +1,18 @@
+"""Each rank compiles one size as dynamic, with `Module.compile`. The argument counts steps."""
+
+import os
+import sys
+
+import costly
+import torch
+import torch.distributed as dist
+
+dist.init_process_group("gloo")
+torch.manual_seed(dist.get_rank())
+net = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Tanh())
+net.compile(backend=costly.backend, dynamic=True)
+for _ in range(int(sys.argv[1])):
+    total = net(torch.randn(7, 4)).sum().detach()
+    dist.all_reduce(total)
+    os.write(1, f"{total.item()}\n".encode())
+dist.destroy_process_group()

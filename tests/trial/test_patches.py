@@ -1,0 +1,138 @@
+"""A patch, applied by the real `patch`, gives exactly the bytes that were measured."""
+
+import subprocess
+
+import pytest
+
+from otel_pt2.diagnose.rules import ORDER
+from otel_pt2.model.code import Place
+from otel_pt2.model.findings import Edit, Fix
+from otel_pt2.trial.candidates import RULES_ON_SIZES
+from otel_pt2.trial.rivals import CompileSite
+from otel_pt2.trial.variant import CannotApplyError, Variant
+
+SOURCE = '# A job\nimport torch\nname = "café"; net = torch.compile(net)'
+EDITED = '# A job\nimport torch\nprint(1)\nname = "café"; net = net\nnet.compile()'
+FORMS = {
+    "plain": lambda text: f"{text}\n".encode(),
+    "no last newline": str.encode,
+    "CRLF": lambda text: f"{text}\n".replace("\n", "\r\n").encode(),
+    "BOM": lambda text: f"{text}\n".encode("utf-8-sig"),
+    "Latin-1": lambda text: f"{text}\n".replace("# A job", "# coding: latin-1").encode("latin-1"),
+}
+
+
+def apply_patch(variant, folder):
+    command = ["patch", "-p1", "-d", variant.patch_folder(folder)]
+    subprocess.run(command, input=variant.patch(folder), check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", ["job.py", "my jobs/é.py", "../beside.py"])
+def test_a_file_keeps_its_form(tmp_path, form, name):
+    folder = tmp_path / "work"
+    (folder / "my jobs").mkdir(parents=True)
+    path = folder / name
+    path.write_bytes(FORMS[form](SOURCE))
+    edit = Edit(str(path), 3, 21, 3, 39, "net\nnet.compile()")
+    variant = Variant().with_fix(Fix(setup=("import torch", "print(1)"), edits=(edit,)), str(path))
+    assert path.read_bytes() == FORMS[form](SOURCE)
+    apply_patch(variant, folder)
+    assert path.read_bytes() == FORMS[form](EDITED) == variant.files[str(path.resolve())]
+
+
+def test_a_setting_follows_the_lines_that_prepare_pytorchs_import(tmp_path):
+    head = '"""Doc."""\nimport os\nos.environ["A"] = "1"\nfrom torch import nn\nimport json\n'
+    (path := tmp_path / "job.py").write_text(f"{head}run()\n")
+    variant = Variant().with_fix(Fix(setup=("setting()",)), str(path))
+    assert variant.files[str(path)].decode() == f"{head}setting()\nrun()\n"
+
+
+def test_a_setting_goes_below_the_line_that_names_the_interpreter(tmp_path):
+    (path := tmp_path / "job.py").write_text("#!/usr/bin/python\nrun()\n")
+    variant = Variant().with_fix(Fix(setup=("setting()",)), str(path))
+    assert variant.files[str(path)] == b"#!/usr/bin/python\nsetting()\nrun()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "reason"),
+    [
+        ("job.py", 9, "has changed"),
+        ("job.py", 1, "does not fit"),
+        ("gone.py", 1, "cannot read"),
+        ("broken.py", 1, "no longer valid Python"),
+    ],
+)
+def test_an_edit_that_does_not_apply_says_why(tmp_path, name, line, reason):
+    (tmp_path / "job.py").write_text("x = 1\n")
+    (tmp_path / "broken.py").write_bytes(b"x = (\xe9\n")
+    with pytest.raises(CannotApplyError, match=reason):
+        Variant().with_fix(Fix(edits=(Edit(str(tmp_path / name), line, 0, line, 1, "("),)), "")
+
+
+def test_a_list_keeps_the_users_own_entries(monkeypatch):
+    name = "TORCH_COMPILE_DYNAMIC_SOURCES"
+    monkeypatch.setenv(name, "L['mine']")
+    variant = Variant().with_fix(Fix({name: "L['x']"}), "")
+    assert set(variant.variables[name].split(",")) == {"L['mine']", "L['x']"}
+
+
+def with_rival(tmp_path, source, line, make):
+    (path := tmp_path / "job.py").write_text(source)
+    fix = make(CompileSite(Variant(), Place(str(path), line)))
+    return "".join(Variant().with_fix(fix, str(path)).lines_of(str(path)))
+
+
+@pytest.mark.parametrize(
+    ("source", "static"),
+    [
+        ("f = torch.compile(f)", "f = torch.compile(f, dynamic=False)"),
+        ("f = compile(f, mode='é',\n)", "f = compile(f, mode='é', dynamic=False,\n)"),
+        ("f = torch.compile(f, dynamic=True)", "f = torch.compile(f, dynamic=False)"),
+        ("net.compile()", "net.compile(dynamic=False)"),
+        ("@torch.compile\ndef f(): ...", "@torch.compile(dynamic=False)\ndef f(): ..."),
+    ],
+)
+def test_static_sizes_are_spelled_in_the_call(tmp_path, source, static):
+    assert with_rival(tmp_path, source, 1, lambda site: site.with_dynamic(False)) == static
+
+
+@pytest.mark.parametrize("source", ["f = torch.compile(f, **options)", "trainer.train()"])
+def test_static_sizes_are_a_setting_where_the_call_is_out_of_sight(tmp_path, source):
+    edited = with_rival(tmp_path, source, 1, lambda site: site.with_dynamic(False))
+    assert edited.endswith(f"automatic_dynamic_shapes = False\n{source}")
+
+
+@pytest.mark.parametrize(
+    ("loop", "whole"),
+    [
+        ("for b in net.layers:\n    b.compile(mode=m)", "net.compile(mode=m)"),
+        ("for i, b in enumerate(net.h):\n    net.h[i] = torch.compile(b)", "net.compile()"),
+        ("for b in net.layers:\n    b.compile()\n    shard(b)", None),
+        ("for b in blocks:\n    b.compile()", None),
+    ],
+)
+def test_the_whole_model_replaces_only_a_loop_that_does_nothing_else(tmp_path, loop, whole):
+    assert with_rival(tmp_path, loop, 2, CompileSite.whole_model) == (whole or loop)
+
+
+def test_a_rival_does_not_undo_a_kept_fix(tmp_path):
+    (path := tmp_path / "job.py").write_text("net.compile()\n")
+    edit = Edit(str(path), 1, 0, 1, 13, "for b in net.modules():\n    b.compile()")
+    variant = Variant().with_fix(Fix(edits=(edit,)), "")
+    assert not CompileSite(variant, Place(str(path), 2)).whole_model()
+
+
+@pytest.mark.parametrize("source", ["f = torch.compile(f)", "f = torch.compile(f, **options)"])
+def test_static_sizes_from_a_fix_are_told_from_the_users_own(tmp_path, source):
+    own = with_rival(tmp_path, source, 1, lambda site: site.with_dynamic(False))
+    path = tmp_path / "job.py"
+    place = Place(str(path), 1)
+    fixed = Variant().with_fix(CompileSite(Variant(), place).with_dynamic(False), str(path))
+    assert CompileSite(fixed, place).was_made_static
+    path.write_text(own)
+    assert not CompileSite(Variant(), place).was_made_static
+
+
+def test_the_rules_that_have_rivals_exist():
+    assert set(RULES_ON_SIZES) <= set(ORDER)

@@ -1,0 +1,158 @@
+"""`otel-pt2 try` on real jobs. A kept patch is applied, and held against PyTorch's own counters."""
+
+import json
+import shutil
+import signal
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.support import jobs
+from tests.support.receiver import HttpReceiver, free_port
+
+pytestmark = pytest.mark.slow
+
+PROGRAMS = jobs.ROOT / "tests" / "trial" / "programs"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return shutil.copytree(PROGRAMS, tmp_path / "my project", ignore=lambda *_: ["__pycache__"])
+
+
+def try_fixes(project, *words, env=None, status=0):
+    """With no horizon, and a backend that is costly on purpose, no verdict rests on a clock."""
+    done = jobs.run([*jobs.CLI, "try", "--json", "--horizon=0", *words], env, cwd=project)
+    assert done.returncode == status, done.stderr + done.stdout
+    return json.loads(done.stdout)
+
+
+def verdicts(result):
+    return [(trial["rule"], trial["verdict"]) for trial in result["trials"]]
+
+
+def run_plainly(project, command, env=None):
+    """What it printed, and PyTorch's count of its compiles in each process that made any."""
+    folder = project.parent / f"counters-{time.monotonic_ns()}"
+    folder.mkdir()
+    witness = {"PYTHONPATH": jobs.WITNESS, "WITNESS_FOLDER": folder}
+    done = jobs.run(command, witness | (env or {}), cwd=project)
+    assert done.returncode == 0, done.stderr
+    counters = (json.loads(path.read_text()) for path in folder.iterdir())
+    compiles = {each.get("stats", {}).get("unique_graphs", 0) for each in counters} - {0}
+    return sorted(done.stdout.splitlines()), compiles
+
+
+def assert_keeps_its_promise(project, result, command, env_before=None):
+    printed, compiles = run_plainly(project, command, env_before)
+    assert printed and (env_before or compiles == {result["before"]["compiles"]})
+    patched = jobs.run(["patch", "-p1", "--binary"], cwd=project, input=result["patch"])
+    assert patched.returncode == 0, patched.stdout + patched.stderr
+    assert run_plainly(project, command, result["env"]) == (printed, {result["after"]["compiles"]})
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, tmp_path):
+    command, output = [sys.executable, "-m", "tagger.train"], tmp_path / "output"
+    before = contents(project)
+    with HttpReceiver() as backend:
+        env = {**backend.environment, "TORCHINDUCTOR_CACHE_DIR": project / "cache"}
+        result = try_fixes(project, "--output", output, "--", *command, env=env)
+    assert not backend.telemetry.requests
+    assert contents(project) == before
+    assert {rule for rule, verdict in verdicts(result) if verdict == "kept"} == {
+        "varying-shape",
+        "submodule-boundary",
+    }
+    assert result["after"]["compiles"] == 1
+    assert (output / "fixes.patch").read_text() == result["patch"]
+    assert json.loads((output / "result.json").read_text()) == result
+    assert len(list(output.glob("runs/*/capture"))) == result["runs"]
+    assert_keeps_its_promise(project, result, command)
+
+
+def test_the_script_of_each_rank_is_edited_and_stopped(project):
+    launcher = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port"
+    command = [sys.executable, *launcher.split(), free_port(), "ranks.py"]
+    result = try_fixes(project, "--steps=30", "--", *command, 10**9)
+    assert verdicts(result) == [("static-sizes", "kept")]
+    assert result["after"]["steps"] == 30
+    assert result["after"]["step_ratio"] > 0
+    assert_keeps_its_promise(project, result, [*command, 4])
+
+
+def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
+    result = try_fixes(project, "whole_graph.py")
+    assert [verdict for _, verdict in verdicts(result)] == ["kept", "kept"]
+    assert (result["before"]["has_run"], result["after"]["has_run"]) == (False, True)
+    eagerly = {"TORCH_COMPILE_DISABLE": 1}
+    assert_keeps_its_promise(project, result, [sys.executable, "whole_graph.py"], eagerly)
+
+
+@pytest.mark.parametrize(
+    ("harm", "verdict", "reason"),
+    [
+        ("crash", "crashes", "ValueError: not with that setting"),
+        ("hang", "crashes", "it hangs"),
+        ("swap", "changes_results", "call 4 of scaled differs"),
+    ],
+)
+def test_a_fix_that_does_harm_is_refused(project, harm, verdict, reason):
+    result = try_fixes(project, "allergic.py", harm)
+    (trial,) = result["trials"]
+    assert trial["verdict"] == verdict and reason in trial["reason"]
+    assert (result["env"], result["patch"], result["after"]) == ({}, "", result["before"])
+
+
+def test_nothing_is_claimed_of_a_job_whose_outputs_never_repeat(project):
+    (trial,) = try_fixes(project, "allergic.py", "entropy")["trials"]
+    assert trial["verdict"] == "not_tried" and "between two runs" in trial["reason"]
+
+
+def test_an_interrupt_ends_every_process_and_reports_what_is_known(project):
+    trial = jobs.start([*jobs.CLI, "try", "--json", "allergic.py", "hang"], cwd=project)
+    while not (project / "hanging").exists():
+        assert trial.poll() is None
+        time.sleep(0.1)
+    family = psutil.Process(trial.pid).children(recursive=True)
+    assert len(family) >= 2
+    trial.send_signal(signal.SIGINT)
+    result = json.loads(trial.communicate(timeout=60)[0])
+    assert trial.returncode == 130
+    assert not [each for each in family if each.is_running() and each.status() != "zombie"]
+    assert result["before"]["compiles"] == 2
+    assert [each["reason"] for each in result["trials"]] == ["the trial was interrupted"]
+
+
+@pytest.mark.parametrize(
+    ("source", "problem"),
+    [
+        ("print('done')", "compiled nothing"),
+        ("open('no such data')", "FileNotFoundError"),
+        ("import time; time.sleep(600)", "raise --budget"),
+    ],
+)
+def test_a_job_that_cannot_be_tried_is_told_why(tmp_path, source, problem):
+    budget = 1 if "sleep" in source else 600
+    result = try_fixes(tmp_path, "--budget", budget, jobs.script(tmp_path, source), status=1)
+    assert problem in result["problem"] and not result["trials"]
+
+
+@pytest.mark.parametrize(
+    ("words", "error"),
+    [
+        ([], "needs a command"),
+        (["missing.py"], "was not found"),
+        (["--steps=0", "true"], "--steps must be 1 or more"),
+        (["--budget=nan", "true"], "--budget must be 1 or more"),
+        (["--output", PROGRAMS, "true"], "is not empty"),
+    ],
+)
+def test_bad_arguments_are_named_before_anything_runs(cli, words, error):
+    done = cli("try", *words)
+    assert done.status == 2 and error in done.stderr and "Run 1" not in done.stderr

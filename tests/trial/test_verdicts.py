@@ -1,0 +1,90 @@
+"""Verdicts on simulated step times, whose true values are known."""
+
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from otel_pt2.trial import timing
+from otel_pt2.trial.judge import Judge
+from otel_pt2.trial.measurement import JobRun, Returned
+from otel_pt2.trial.plan import WARM_UP_STEPS, is_eager_turn
+
+
+def step_times(chance, share, steps=200):
+    """A busy machine: its speed differs by process, drifts and stalls. Every sixth step is long."""
+    speed, times = chance.uniform(0.005, 0.017), {}
+    for step in range(WARM_UP_STEPS, steps - 1):
+        speed *= chance.lognormvariate(0, 0.01)
+        noise = chance.lognormvariate(0, 0.1) * (10 if chance.random() < 0.03 else 1)
+        size = 3 if step % 6 == 0 else 1
+        times[step] = speed * noise * size * (1 if is_eager_turn(step) else share)
+    return times
+
+
+@pytest.mark.parametrize("steps", [timing.LEAST_STEPS, 60, 200])
+def test_the_noise_covers_the_true_change(steps):
+    chance = random.Random(1)
+    found = [
+        timing.change(step_times(chance, 0.76, steps), step_times(chance, 0.95, steps))
+        for _ in range(200)
+    ]
+    assert sum(abs(each.value - 0.95 / 0.76) <= each.noise for each in found) >= 180
+    assert steps < 200 or max(each.noise for each in found) < 0.2
+
+
+def test_too_few_steps_give_no_ratio():
+    times = step_times(random.Random(1), 0.5, 16)
+    assert timing.to_eager(times, times) is None
+
+
+def test_steps_of_many_sizes_are_held_against_eager_as_exactly_as_others():
+    chance = random.Random(3)
+    sizes = [chance.choice((1, 4, 20)) for _ in range(200)]
+    timed, all_compiled = (
+        {step: seconds * sizes[step] for step, seconds in step_times(chance, share).items()}
+        for share in (0.7, 1)
+    )
+    ratio = timing.to_eager(timed, all_compiled)
+    assert abs(ratio.value - 0.7) < ratio.noise < 0.07
+
+
+class SimulatedRun(JobRun):
+    compile_seconds = steps = None
+    leader, limit_hits, start_up_cpu = "f#0", 0, 1
+
+    def __init__(self, compile_seconds, step_seconds):
+        super().__init__(None, None, None, "stopped", "", 1)
+        self.compile_seconds, self.step_seconds = compile_seconds, step_seconds
+        self.steps = len(step_seconds) + WARM_UP_STEPS + 1
+        self.outputs = {("", self.leader): [Returned([["float", 1, 1]], False, False)]}
+
+
+def verdict(old, new, horizon):
+    judge = Judge(SimpleNamespace(again=lambda run, *_: run), horizon)
+    judge.names = {old: "old", new: "new"}
+    return judge.rule(old, new, by_second_start=False).verdict
+
+
+@pytest.mark.parametrize(
+    ("compile_seconds", "share", "horizon", "steps", "right"),
+    [
+        (13, 0.95, 100, 200, "kept"),
+        (13, 0.95, 100_000, 200, "slower"),
+        (40, 0.5, 100, 200, "slower"),
+        (40, 0.5, 100_000, 200, "kept"),
+        (21, 0.76, 100, 200, "no_gain"),
+        (13, 0.76, 100, 10, "not_tried"),
+        (13, 0.76, 0, 10, "kept"),
+    ],
+)
+def test_a_fix_is_weighed_over_the_horizon(compile_seconds, share, horizon, steps, right):
+    chance = random.Random(2)
+
+    def one():
+        old = SimulatedRun(22, step_times(chance, 0.76, steps))
+        return verdict(
+            old, SimulatedRun(compile_seconds, step_times(chance, share, steps)), horizon
+        )
+
+    assert {one() for _ in range(20)} == {right}
