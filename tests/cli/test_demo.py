@@ -1,7 +1,6 @@
-"""The demo's table, held against what a backend received from its two runs."""
+"""What the demo prints, held against what a backend received."""
 
 import re
-from collections import defaultdict
 
 import pytest
 
@@ -11,20 +10,20 @@ from tests.support.receiver import HttpReceiver
 pytestmark = pytest.mark.slow
 
 
-def test_the_demo_applies_its_fixes_and_measures_them(tmp_path, summary):
+def test_the_demo_sends_one_run_and_tries_its_fixes(tmp_path, summary):
     with HttpReceiver() as receiver:
         env = {**receiver.environment, "OTEL_PT2_JOB_ID": "shared", "OTEL_PT2_EXIT_TIMEOUT": 30}
         done = jobs.run([*jobs.CLI, "demo", "--capture", tmp_path], env)
     assert done.returncode == 0, done.stderr
-    runs = defaultdict(list)
-    for root in sorted(receiver.telemetry.roots(), key=lambda root: root.start):
-        runs[root["pt2.job.id"]].append(root)
-    before, after = runs.values()
-    # Two pieces for each of three shapes become one graph.
-    assert [sum(r["pt2.compile.kind"] == "forward" for r in run) for run in runs.values()] == [6, 1]
-    table = rf"compiles +{len(before)} +{len(after)}\n +recompiles +4 +0\n +graph breaks +1 +0\n"
-    assert re.search(table, done.stderr)
-    assert "[varying-shape]" in done.stderr and "[log-call]" in done.stderr
-    losses = done.stdout.splitlines()
-    assert len(losses) == 6 and losses[:3] == losses[3:]
-    assert summary(tmp_path)["counts"]["compiles"] == len(before)
+    roots = receiver.telemetry.roots()
+    (job_id,) = {root["pt2.job.id"] for root in roots}
+    assert job_id != "shared"
+    # Two pieces for each of three shapes.
+    assert sum(root["pt2.compile.kind"] == "forward" for root in roots) == 6
+    assert summary(tmp_path)["counts"]["compiles"] == len(roots)
+    # What the trial keeps rests on this machine's clock. That both fixes ran does not.
+    trial = done.stderr.partition("== 2. otel-pt2 try")[2]
+    assert re.search(r"\n  Compiles +6\b", trial)
+    assert re.search(r"Run \d+: with varying-shape\n", trial)
+    assert re.search(r"Run \d+: with .*log-call\n", trial)
+    assert len(done.stdout.splitlines()) == 3

@@ -42,7 +42,9 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
         str(importlib.metadata.distribution("torch").locate_file(""))
     )
     env = {"PATH": os.path.dirname(command)}  # no C++ compiler
-    done = jobs.run([command, "demo"], env, cwd=tmp_path)
+    is_whole = source == "wheel"  # the trial takes a minute, so once is enough
+    words = [] if is_whole else ["--quiet", "--capture", "otel-pt2-runs/2"]
+    done = jobs.run([command, "demo", *words], env, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert (
         str(packages)
@@ -51,4 +53,4 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
     (capture,) = tmp_path.glob("otel-pt2-runs/2*")
     telemetry = Telemetry.from_capture(capture)
     assert telemetry.total("pt2.recompiles") == 4
-    assert "Time by stage" in done.stderr and "Measured" in done.stderr
+    assert ("Time by stage" in done.stderr and "Beats eager" in done.stderr) == is_whole

@@ -45,9 +45,9 @@ def run_plainly(project, command, env=None):
     return sorted(done.stdout.splitlines()), compiles
 
 
-def assert_keeps_its_promise(project, result, command, env_before=None):
-    printed, compiles = run_plainly(project, command, env_before)
-    assert printed and (env_before or compiles == {result["before"]["compiles"]})
+def assert_keeps_its_promise(project, result, command, eager_command=None):
+    printed, compiles = run_plainly(project, eager_command or command)
+    assert printed and (eager_command or compiles == {result["before"]["compiles"]})
     patched = jobs.run(["patch", "-p1", "--binary"], cwd=project, input=result["patch"])
     assert patched.returncode == 0, patched.stdout + patched.stderr
     assert run_plainly(project, command, result["env"]) == (printed, {result["after"]["compiles"]})
@@ -67,7 +67,7 @@ def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, t
     assert contents(project) == before
     assert {rule for rule, verdict in verdicts(result) if verdict == "kept"} == {
         "varying-shape",
-        "submodule-boundary",
+        "log-call",
     }
     assert result["after"]["compiles"] == 1
     assert (output / "fixes.patch").read_text() == result["patch"]
@@ -90,8 +90,9 @@ def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
     result = try_fixes(project, "whole_graph.py")
     assert [verdict for _, verdict in verdicts(result)] == ["kept", "kept"]
     assert (result["before"]["has_run"], result["after"]["has_run"]) == (False, True)
-    eagerly = {"TORCH_COMPILE_DISABLE": 1}
-    assert_keeps_its_promise(project, result, [sys.executable, "whole_graph.py"], eagerly)
+    eagerly = "import torch; torch.compiler.set_stance('force_eager'); import whole_graph"
+    commands = [sys.executable, "whole_graph.py"], [sys.executable, "-c", eagerly]
+    assert_keeps_its_promise(project, result, *commands)
 
 
 @pytest.mark.parametrize(

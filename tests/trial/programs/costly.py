@@ -5,7 +5,7 @@ import time
 
 def backend(graph, inputs):
     is_dynamic = any(type(each).__name__ == "SymInt" for each in inputs)
-    end = time.thread_time() + (0.9 if is_dynamic else 0.3)
+    end = time.thread_time() + (2 if is_dynamic else 0.3)
     while time.thread_time() < end:
         pass
     return graph

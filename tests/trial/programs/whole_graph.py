@@ -1,6 +1,7 @@
 """With `fullgraph`, the first break ends the job and hides the second."""
 
 import logging
+import sys
 
 import torch
 
@@ -12,7 +13,7 @@ torch.manual_seed(5)
 def centre(x):
     log.debug("centring")
     x = x - x.mean()
-    print("centred")
+    print("centred", file=sys.stderr)
     return x.abs()
 
 

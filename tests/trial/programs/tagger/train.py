@@ -1,4 +1,4 @@
-"""Two mistakes, of which one is mended in an imported file."""
+"""Two mistakes: sizes that vary, and a log call in the model."""
 
 import torch
 
