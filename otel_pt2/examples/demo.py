@@ -22,9 +22,10 @@ class Classifier(torch.nn.Module):  # type: ignore[misc]
 
 if __name__ == "__main__":
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # a model this small would only wait for more
     # Inductor would need a C++ compiler, and a minute for the same lesson.
     model = torch.compile(Classifier(), backend="aot_eager")
-    for step, (batch, length) in enumerate([(8, 12), (8, 20), (5, 9)] * 20):
+    for step, (batch, length) in enumerate([(8, 12), (8, 20), (5, 9)] * 100):
         loss = model(torch.randint(100, (batch, length))).square().mean()
         loss.backward()
         if step < 3:

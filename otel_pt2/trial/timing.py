@@ -22,7 +22,7 @@ TRIMMED_SHARE = 0.2
 
 class Ratio(NamedTuple):
     value: float
-    noise: float  # half the width of its 95% interval
+    noise: float  # up to the top of its 95% interval, which is the wider side
 
 
 def to_eager(seconds: Mapping[int, float], all_compiled: Mapping[int, float]) -> Ratio | None:
@@ -61,4 +61,4 @@ def _across_rounds(logs: Mapping[int, float]) -> Ratio | None:
     error = statistics.stdev(clipped) * math.sqrt(len(clipped)) / len(middle)
     students_t = 2 + 4.6 / (len(middle) - 1)  # at or a little above its 97.5% point
     value = math.exp(statistics.fmean(middle))
-    return Ratio(value, value * math.hypot(students_t * error, LEAST_NOISE))
+    return Ratio(value, value * math.expm1(math.hypot(students_t * error, LEAST_NOISE)))

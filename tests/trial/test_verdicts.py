@@ -33,6 +33,16 @@ def test_the_noise_covers_the_true_change(steps):
     assert steps < 200 or max(each.noise for each in found) < 0.2
 
 
+def test_wild_steps_never_look_like_a_sure_gain():
+    chance = random.Random(4)
+
+    def wild():
+        return {step: chance.lognormvariate(0, 2.5) for step in range(WARM_UP_STEPS, 60)}
+
+    found = [timing.change(wild(), wild()) for _ in range(200)]
+    assert sum(each.value + each.noise < 1 for each in found) <= 10
+
+
 def test_too_few_steps_give_no_ratio():
     times = step_times(random.Random(1), 0.5, 16)
     assert timing.to_eager(times, times) is None
