@@ -1,6 +1,7 @@
 """`otel-pt2 run` must be invisible to the command."""
 
 import os
+import shlex
 import signal
 import sys
 
@@ -111,4 +112,6 @@ def test_with_no_endpoint_it_ends_with_a_summary_and_a_capture(tmp_path):
     assert (done.returncode, done.stdout) == (0, "")
     for part in ("Time by stage", "graph_breaks.py:18", capture.name):
         assert part in done.stderr
+    offered = shlex.split(done.stderr.splitlines()[-1])
+    assert offered == ["otel-pt2", "try", str(jobs.PROGRAMS / "graph_breaks.py")]
     assert (capture.parent / ".gitignore").read_text() == "*\n"
