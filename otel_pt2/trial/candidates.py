@@ -57,19 +57,19 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
         group = [_own(finding, script)] * (finding.verdict == "fix")
         if finding.rule in RULES_ON_SIZES and finding.root in places:
             site = CompileSite(run.variant, places[finding.root])
-            if site.was_made_static:
+            if site.was_given(dynamic=False):
                 continue
             values = [True] * (finding.verdict == "fix" and not finding.fix) + [False] * are_few
             group += [
                 _sizes(site, value, finding.fingerprint, script)
                 for value in values
-                if site.dynamic is not value
+                if site.dynamic is not value and not site.was_given(dynamic=True)
             ]
         if group:
             yield group
     for place in dict.fromkeys(places.values()):
         site = CompileSite(run.variant, place)
-        if site.dynamic is True and are_few:
+        if site.dynamic is True and are_few and not site.was_given(dynamic=True):
             yield [_sizes(site, False, place.file, "")]
         if fix := site.whole_model():
             title = "Compile the whole model, in place of its blocks"

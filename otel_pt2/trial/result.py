@@ -90,12 +90,21 @@ def _filled(cost: Cost, run: JobRun | None, search: Search) -> Cost:
     if second := search.judge.second_start(run):
         cost.second_start_cpu_seconds = second.compile_cpu
         if ratio := timing.to_eager(second.step_seconds, run.step_seconds):
+            eager = _eager_step(search.first, search) or _eager_step(run, search)
             cost.step_ratio, cost.step_ratio_noise = ratio
-            cost.step_seconds = timing.compiled_step(second.step_seconds)
+            cost.step_seconds = eager * ratio.value
             if ratio.value + ratio.noise < 1:
-                gain = cost.step_seconds * (1 / ratio.value - 1)
+                gain = eager - cost.step_seconds
                 cost.beats_eager_after_steps = math.ceil(run.compile_seconds / gain)
     return cost
+
+
+def _eager_step(run: JobRun | None, search: Search) -> float:
+    """One run's is the scale for all, or a drift of the machine would pass for a fix's effect."""
+    second = run and search.judge.second_start(run)
+    if run and second and (ratio := timing.to_eager(second.step_seconds, run.step_seconds)):
+        return timing.compiled_step(second.step_seconds) / ratio.value
+    return 0
 
 
 def _problem(search: Search) -> str:

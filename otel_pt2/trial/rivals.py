@@ -36,12 +36,11 @@ class CompileSite:
         given = self._keyword("dynamic")
         return given.value.value if given and isinstance(given.value, ast.Constant) else None
 
-    @property
-    def was_made_static(self) -> bool:
+    def was_given(self, *, dynamic: bool) -> bool:
         """By a fix of this trial, which the next should not undo."""
-        if self.dynamic is False and (given := self._keyword("dynamic")):
+        if self.dynamic is dynamic and (given := self._keyword("dynamic")):
             return self._is_from_a_fix(given)
-        setting = _WITHOUT_A_CALL[False].setup[-1].encode()
+        setting = _WITHOUT_A_CALL[dynamic].setup[-1].encode()
         return any(setting in text for text in self._variant.files.values())
 
     def _is_from_a_fix(self, node: ast.stmt | ast.keyword) -> bool:

@@ -103,7 +103,7 @@ class Search:
             self.trials.pop()  # the same fixes in another order
         else:
             assert self.best is not None
-            rules = " and ".join(each.candidate.rule for each in (*earlier, trial))
+            rules = " and ".join(dict.fromkeys(each.candidate.rule for each in (*earlier, trial)))
             trial.run = self._first_run(variant, f"with {rules}")
             on_second = candidate.pays_on_second_start
             verdict, reason = self.judge.rule(self.best, trial.run, by_second_start=on_second)

@@ -124,14 +124,16 @@ def test_a_rival_does_not_undo_a_kept_fix(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["f = torch.compile(f)", "f = torch.compile(f, **options)"])
-def test_static_sizes_from_a_fix_are_told_from_the_users_own(tmp_path, source):
-    own = with_rival(tmp_path, source, 1, lambda site: site.with_dynamic(False))
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_sizes_from_a_fix_are_told_from_the_users_own(tmp_path, source, dynamic):
+    own = with_rival(tmp_path, source, 1, lambda site: site.with_dynamic(dynamic))
     path = tmp_path / "job.py"
     place = Place(str(path), 1)
-    fixed = Variant().with_fix(CompileSite(Variant(), place).with_dynamic(False), str(path))
-    assert CompileSite(fixed, place).was_made_static
+    fixed = Variant().with_fix(CompileSite(Variant(), place).with_dynamic(dynamic), str(path))
+    assert CompileSite(fixed, place).was_given(dynamic=dynamic)
+    assert not CompileSite(fixed, place).was_given(dynamic=not dynamic)
     path.write_text(own)
-    assert not CompileSite(Variant(), place).was_made_static
+    assert not CompileSite(Variant(), place).was_given(dynamic=dynamic)
 
 
 def test_the_rules_that_have_rivals_exist():

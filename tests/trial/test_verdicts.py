@@ -1,6 +1,7 @@
 """Verdicts on simulated step times, whose true values are known."""
 
 import random
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,9 @@ from otel_pt2.trial import timing
 from otel_pt2.trial.judge import Judge
 from otel_pt2.trial.measurement import JobRun, Returned
 from otel_pt2.trial.plan import WARM_UP_STEPS, is_eager_turn
+from otel_pt2.trial.result import result_of
+from otel_pt2.trial.search import Search
+from otel_pt2.trial.variant import Variant
 
 
 def step_times(chance, share, steps=200):
@@ -64,7 +68,7 @@ class SimulatedRun(JobRun):
     leader, limit_hits, start_up_cpu = "f#0", 0, 1
 
     def __init__(self, compile_seconds, step_seconds):
-        super().__init__(None, None, None, "stopped", "", 1)
+        super().__init__(Variant(), Path(), Path(), "stopped", "", 1)
         self.compile_seconds, self.step_seconds = compile_seconds, step_seconds
         self.steps = len(step_seconds) + WARM_UP_STEPS + 1
         self.outputs = {("", self.leader): [Returned([["float", 1, 1]], False, False)]}
@@ -98,3 +102,18 @@ def test_a_fix_is_weighed_over_the_horizon(compile_seconds, share, horizon, step
         )
 
     assert {one() for _ in range(20)} == {right}
+
+
+def test_the_machines_drift_is_not_shown_as_a_change_in_step_time():
+    def run(eager, share):
+        steps = range(WARM_UP_STEPS, 100)
+        return SimulatedRun(10, {n: eager * (1 if is_eager_turn(n) else share) for n in steps})
+
+    second_starts = {SimulatedRun(10, {}): run(*each) for each in ((0.01, 0.5), (0.03, 0.6))}
+    runner = SimpleNamespace(working_folder=Path(), runs=[], seconds=1)
+    search = Search(runner, 100)
+    search.first, search.best = second_starts
+    search.judge.second_start = second_starts.get
+    result = result_of(search)
+    assert (result.before.step_seconds, result.after.step_seconds) == pytest.approx((0.005, 0.006))
+    assert result.after.beats_eager_after_steps == pytest.approx(10 / 0.004, abs=1)
