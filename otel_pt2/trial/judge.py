@@ -14,6 +14,7 @@ from otel_pt2.trial.runner import Runner
 Verdict = Literal["kept", "no_gain", "slower", "changes_results", "crashes", "not_tried"]
 
 LEAST_COMPILE_NOISE = 0.15  # between two cold compiles of the same thing
+MOST_DRIFT = 0.15  # beyond this, a doubt about step times is worth another second start
 _PURPOSES: dict[Mode, str] = {
     "timed": "a second start, with steps timed against eager",
     "compiled": "once more, to see whether its outputs repeat",
@@ -90,6 +91,19 @@ class Judge:
             return _weighed(saved, noise, words)
         if min(best.steps, new.steps) < timing.LEAST_STEPS:
             return _not_timed(words, f"the job makes only {count(new.steps, 'step')}")
+        ruling = self._on_steps(best, new, saved, noise, words)
+        for stale in (best, new):
+            times = (self.repeat(each, "timed").step_seconds for each in (best, new))
+            if ruling.verdict != "no_gain" or saved <= noise or timing.drift(*times) <= MOST_DRIFT:
+                break
+            self._runner.narrator.say("The machine's speed changed between the two timed runs.")
+            del self._repeats[stale, "timed"]
+            ruling = self._on_steps(best, new, saved, noise, words)
+        return ruling
+
+    def _on_steps(
+        self, best: JobRun, new: JobRun, saved: float, noise: float, words: str
+    ) -> Ruling:
         before, after = self.repeat(best, "timed"), self.repeat(new, "timed")
         if not (before.has_run and after.has_run):
             failed = after if before.has_run else before

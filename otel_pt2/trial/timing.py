@@ -17,6 +17,9 @@ from otel_pt2.trial.plan import TURN_STEPS, WARM_UP_STEPS, is_eager_turn, round_
 LEAST_ROUNDS = 3
 LEAST_STEPS = WARM_UP_STEPS + LEAST_ROUNDS * 2 * TURN_STEPS + 1
 LEAST_NOISE = 0.01  # two processes differ by about this, however many steps they make
+# A slow spell does not slow compiled and eager steps alike. Their ratio was seen to move by about
+# this share of the change in the machine's speed.
+DRIFT_SHARE = 0.25
 TRIMMED_SHARE = 0.2
 
 
@@ -30,20 +33,31 @@ def to_eager(seconds: Mapping[int, float], all_compiled: Mapping[int, float]) ->
 
     Where the steps' sizes vary, it is more exact to hold each against itself in another run.
     """
-    found = (change(dict.fromkeys(seconds, 1.0), seconds), change(all_compiled, seconds))
+    scales = (dict.fromkeys(seconds, 1.0), all_compiled)
+    found = (_across_rounds(_log_ratios(scale, seconds)) for scale in scales)
     return min(filter(None, found), key=lambda each: each.noise / each.value, default=None)
 
 
 def change(before: Mapping[int, float], after: Mapping[int, float]) -> Ratio | None:
     """The new step as a share of the old. Each is held against itself, so their sizes may vary."""
-    return _across_rounds({n: math.log(after[n] / before[n]) for n in before.keys() & after.keys()})
+    return _across_rounds(_log_ratios(before, after), DRIFT_SHARE * drift(before, after))
+
+
+def drift(before: Mapping[int, float], after: Mapping[int, float]) -> float:
+    """How far the machine's speed differed between two runs, as the log of a ratio."""
+    eager = [each for step, each in _log_ratios(before, after).items() if is_eager_turn(step)]
+    return abs(statistics.median(eager or [0]))
 
 
 def compiled_step(seconds: Mapping[int, float]) -> float:
     return statistics.fmean(each for step, each in seconds.items() if not is_eager_turn(step))
 
 
-def _across_rounds(logs: Mapping[int, float]) -> Ratio | None:
+def _log_ratios(before: Mapping[int, float], after: Mapping[int, float]) -> dict[int, float]:
+    return {step: math.log(after[step] / before[step]) for step in before.keys() & after.keys()}
+
+
+def _across_rounds(logs: Mapping[int, float], other_noise: float = 0) -> Ratio | None:
     rounds: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for step, value in logs.items():
         rounds[round_of(step)][is_eager_turn(step)].append(value)
@@ -61,4 +75,6 @@ def _across_rounds(logs: Mapping[int, float]) -> Ratio | None:
     error = statistics.stdev(clipped) * math.sqrt(len(clipped)) / len(middle)
     students_t = 2 + 4.6 / (len(middle) - 1)  # at or a little above its 97.5% point
     value = math.exp(statistics.fmean(middle))
-    return Ratio(value, value * math.expm1(math.hypot(students_t * error, LEAST_NOISE)))
+    return Ratio(
+        value, value * math.expm1(math.hypot(students_t * error, LEAST_NOISE, other_noise))
+    )

@@ -1,6 +1,7 @@
 """Verdicts on simulated step times, whose true values are known."""
 
 import random
+import statistics
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,14 +11,15 @@ from otel_pt2.trial import timing
 from otel_pt2.trial.judge import Judge
 from otel_pt2.trial.measurement import JobRun, Returned
 from otel_pt2.trial.plan import WARM_UP_STEPS, is_eager_turn
+from otel_pt2.trial.progress import Narrator
 from otel_pt2.trial.result import result_of
 from otel_pt2.trial.search import Search
 from otel_pt2.trial.variant import Variant
 
 
-def step_times(chance, share, steps=200):
+def step_times(chance, share, steps=200, speed=None):
     """A busy machine: its speed differs by process, drifts and stalls. Every sixth step is long."""
-    speed, times = chance.uniform(0.005, 0.017), {}
+    speed, times = speed or chance.uniform(0.005, 0.017), {}
     for step in range(WARM_UP_STEPS, steps - 1):
         speed *= chance.lognormvariate(0, 0.01)
         noise = chance.lognormvariate(0, 0.1) * (10 if chance.random() < 0.03 else 1)
@@ -34,7 +36,16 @@ def test_the_noise_covers_the_true_change(steps):
         for _ in range(200)
     ]
     assert sum(abs(each.value - 0.95 / 0.76) <= each.noise for each in found) >= 180
-    assert steps < 200 or max(each.noise for each in found) < 0.2
+
+
+def test_the_noise_is_narrow_unless_the_machines_speed_changed():
+    chance = random.Random(1)
+    for _ in range(50):
+        before, after = step_times(chance, 0.76), step_times(chance, 0.95)
+        drift = statistics.median(after[n] / before[n] for n in before if is_eager_turn(n))
+        level = {step: seconds / drift for step, seconds in after.items()}
+        slowed = {step: 3 * seconds for step, seconds in level.items()}
+        assert timing.change(before, level).noise < 0.2 < timing.change(before, slowed).noise
 
 
 def test_wild_steps_never_look_like_a_sure_gain():
@@ -74,8 +85,8 @@ class SimulatedRun(JobRun):
         self.outputs = {("", self.leader): [Returned([["float", 1, 1]], False, False)]}
 
 
-def verdict(old, new, horizon):
-    judge = Judge(SimpleNamespace(again=lambda run, *_: run), horizon)
+def verdict(old, new, horizon, again=lambda run, *_: run):
+    judge = Judge(SimpleNamespace(again=again, narrator=Narrator()), horizon)
     judge.names = {old: "old", new: "new"}
     return judge.rule(old, new, by_second_start=False).verdict
 
@@ -96,10 +107,9 @@ def test_a_fix_is_weighed_over_the_horizon(compile_seconds, share, horizon, step
     chance = random.Random(2)
 
     def one():
-        old = SimulatedRun(22, step_times(chance, 0.76, steps))
-        return verdict(
-            old, SimulatedRun(compile_seconds, step_times(chance, share, steps)), horizon
-        )
+        old = SimulatedRun(22, step_times(chance, 0.76, steps, speed=0.01))
+        new = SimulatedRun(compile_seconds, step_times(chance, share, steps, speed=0.012))
+        return verdict(old, new, horizon)
 
     assert {one() for _ in range(20)} == {right}
 
@@ -117,3 +127,15 @@ def test_the_machines_drift_is_not_shown_as_a_change_in_step_time():
     result = result_of(search)
     assert (result.before.step_seconds, result.after.step_seconds) == pytest.approx((0.005, 0.006))
     assert result.after.beats_eager_after_steps == pytest.approx(10 / 0.004, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("speeds", "right"), [((1, 1), "kept"), ((1, 2, 2), "kept"), ((1, 2, 1, 2), "no_gain")]
+)
+def test_a_doubt_that_comes_from_the_machines_drift_is_timed_again(speeds, right):
+    def at(speed, compile_seconds=1):
+        return SimulatedRun(compile_seconds, dict.fromkeys(range(WARM_UP_STEPS, 100), speed / 100))
+
+    second_starts = map(at, speeds)
+    assert verdict(at(1, 22), at(1, 13), 10_000, lambda *_: next(second_starts)) == right
+    assert next(second_starts, None) is None
