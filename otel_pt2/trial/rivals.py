@@ -108,5 +108,14 @@ def _only_holds(statement: ast.stmt, call: ast.expr | None) -> bool:
 
 def _owner_of_blocks(blocks: ast.expr) -> str:
     """`model` in `enumerate(model.encoder.layers)`, and in `model.modules()`."""
-    attributes = (node for node in ast.walk(blocks) if isinstance(node, ast.Attribute))
-    return next((each.value.id for each in attributes if isinstance(each.value, ast.Name)), "")
+    match blocks:
+        case ast.Attribute(value=ast.Name(id=owner)):
+            return owner
+        case (
+            ast.Attribute(value=inner)
+            | ast.Subscript(value=inner)
+            | ast.Call(func=ast.Name(id="enumerate" | "list"), args=[inner])
+            | ast.Call(func=inner, args=[])
+        ):
+            return _owner_of_blocks(inner)
+    return ""

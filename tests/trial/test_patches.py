@@ -109,7 +109,12 @@ def test_static_sizes_are_a_setting_where_the_call_is_out_of_sight(tmp_path, sou
         ("for b in net.layers:\n    b.compile(mode=m)", "net.compile(mode=m)"),
         ("for i, b in enumerate(net.h):\n    net.h[i] = torch.compile(b)", "net.compile()"),
         ("for b in net.layers:\n    b.compile()\n    shard(b)", None),
+        ("for b in net.body.modules():\n    b.compile()", "net.compile()"),
+        ("for b in net.layers[1:]:\n    b.compile()", "net.compile()"),
         ("for b in blocks:\n    b.compile()", None),
+        ("for b in blocks[: args.depth]:\n    b.compile()", None),
+        ("for b in net if args.regional else [net]:\n    b.compile()", None),
+        ("for b in itertools.chain(first, second):\n    b.compile()", None),
     ],
 )
 def test_the_whole_model_replaces_only_a_loop_that_does_nothing_else(tmp_path, loop, whole):

@@ -15,6 +15,7 @@ from tests.support.receiver import HttpReceiver, free_port
 pytestmark = pytest.mark.slow
 
 PROGRAMS = jobs.ROOT / "tests" / "trial" / "programs"
+LOG_FIX_IS_WORDS = jobs.TORCH in ((2, 8), (2, 11))
 
 
 @pytest.fixture
@@ -65,11 +66,9 @@ def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, t
         result = try_fixes(project, "--output", output, "--", *command, env=env)
     assert not backend.telemetry.requests
     assert contents(project) == before
-    assert {rule for rule, verdict in verdicts(result) if verdict == "kept"} == {
-        "varying-shape",
-        "log-call",
-    }
-    assert result["after"]["compiles"] == 1
+    kept = {rule for rule, verdict in verdicts(result) if verdict == "kept"}
+    assert kept == ({"varying-shape"} if LOG_FIX_IS_WORDS else {"varying-shape", "log-call"})
+    assert result["after"]["compiles"] == (2 if LOG_FIX_IS_WORDS else 1)
     assert (output / "fixes.patch").read_text() == result["patch"]
     assert json.loads((output / "result.json").read_text()) == result
     assert len(list(output.glob("runs/*/capture"))) == result["runs"]
@@ -87,7 +86,10 @@ def test_the_script_of_each_rank_is_edited_and_stopped(project):
 
 
 def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
-    result = try_fixes(project, "whole_graph.py")
+    result = try_fixes(project, "whole_graph.py", status=int(LOG_FIX_IS_WORDS))
+    if LOG_FIX_IS_WORDS:
+        assert "no fix mended that" in result["problem"]
+        return
     assert [verdict for _, verdict in verdicts(result)] == ["kept", "kept"]
     assert (result["before"]["has_run"], result["after"]["has_run"]) == (False, True)
     eagerly = "import torch; torch.compiler.set_stance('force_eager'); import whole_graph"

@@ -7,9 +7,15 @@ import costly
 import torch
 import torch.distributed as dist
 
+
+class Net(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x).tanh()
+
+
 dist.init_process_group("gloo")
 torch.manual_seed(dist.get_rank())
-net = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Tanh())
+net = Net(4, 4)
 net.compile(backend=costly.backend, dynamic=True)
 for _ in range(int(sys.argv[1])):
     total = net(torch.randn(7, 4)).sum().detach()
