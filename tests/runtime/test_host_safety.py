@@ -306,14 +306,16 @@ def test_faults_in_the_bridge_leave_the_compile_alone(
     torch.compile(fresh_function(), backend="eager")(X)  # now all of the bridge is loaded
     utils.counters.clear()
     draw = random.Random(seed).randrange
-    for owner, name, function in list(functions_of(package)):
-        monkeypatch.setattr(owner, name, failing_once(function, draw(4)))
-    x = X.clone().requires_grad_()
-    torch.compile(step, backend="aot_eager")(x).backward()
-    with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match="ZeroDivisionError"):
-        torch.compile(fresh_function(), backend=eventful)(X)
-    otel_pt2.flush(timeout=2)
-    otel_pt2.uninstrument()
+    x, session = X.clone().requires_grad_(), otel_pt2.runtime.bridge._attachment.session
+    with monkeypatch.context() as injected:
+        for owner, name, function in list(functions_of(package)):
+            injected.setattr(owner, name, failing_once(function, draw(4)))
+        torch.compile(step, backend="aot_eager")(x).backward()
+        with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match="ZeroDivisionError"):
+            torch.compile(fresh_function(), backend=eventful)(X)
+        otel_pt2.flush(timeout=2)
+        otel_pt2.uninstrument()
+    session.stop()  # if that met a fault, its threads would take later tests' notes and warnings
     assert torch.equal(x.grad, X.cos())
     assert utils.counters["frames"] == {"total": 3, "ok": 2}
     assert faults.errors
