@@ -54,7 +54,8 @@ def test_a_call_of_a_compiled_function_runs_no_bridge_code(bridge):
 
 def test_threads_that_compile_at_once(bridge):
     def work():
-        for _ in range(3):
+        # On PyTorch 2.8 all share one frame, and past its limit of 8 the threads race to give up.
+        for _ in range(2):
             torch.compile(fresh_function(), backend="eager")(X)
 
     threads = [threading.Thread(target=work) for _ in range(4)]
@@ -63,7 +64,7 @@ def test_threads_that_compile_at_once(bridge):
     for thread in threads:
         thread.join()
     telemetry = bridge.received()
-    assert len(telemetry.roots()) == utils.counters["frames"]["total"] == 12
+    assert len(telemetry.roots()) == utils.counters["frames"]["total"] == 8
     oracle.assert_well_formed(telemetry)
 
 
