@@ -42,7 +42,12 @@ def record(rank: int, ranks: int, *batch_sizes: str) -> list[Request]:
         identity = {"OTEL_SERVICE_NAME": JOB, "OTEL_PT2_JOB_ID": "run-1", "RANK": rank}
         identity |= {"WORLD_SIZE": ranks, "OTEL_RESOURCE_ATTRIBUTES": f"team={TEAM}"}
         jobs.run(jobs.TRAINING_JOB, receiver.environment | identity, "inductor", *batch_sizes)
-        return [(signal, sent.SerializeToString()) for signal, sent in receiver.telemetry.requests]
+    requests = receiver.telemetry.requests
+    for _, sent in requests:  # so that the rules see a job that is still running
+        for scope in (s for g in getattr(sent, "resource_metrics", ()) for s in g.scope_metrics):
+            for end in [metric for metric in scope.metrics if metric.name == "pt2.process.end"]:
+                scope.metrics.remove(end)
+    return [(signal, sent.SerializeToString()) for signal, sent in requests]
 
 
 def parse(request: Request) -> Any:

@@ -56,9 +56,9 @@ services:
   grafana:
     image: grafana/grafana:12.4.2
     environment:
-      # No login. An editor may use Explore, where the links to traces lead.
+      # Dashboards need no login. Links to traces lead to Explore, which does: admin, admin.
       GF_AUTH_ANONYMOUS_ENABLED: "true"
-      GF_AUTH_ANONYMOUS_ORG_ROLE: Editor
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer # the only role that Grafana still supports here
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
     volumes:

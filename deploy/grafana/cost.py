@@ -3,9 +3,8 @@
 from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
-from deploy.grafana.boards import frame, label_variable
-from deploy.prometheus.promql import FINDING, JOB, OWNER, RUN, with_label
-from deploy.prometheus.thresholds import Thresholds
+from deploy.grafana.boards import frame, label_variable, threshold, with_times
+from otel_pt2.backend.promql import FINDING, JOB, OWNER, RUN, with_label
 
 CHOSEN = '{namespace=~"$namespace", team=~"$team"}'
 RANGE = "[$__range]"
@@ -33,11 +32,13 @@ def board() -> dashboard.Dashboard:
         panels.weekly("Accelerator-hours lost, by week", _hours(LOST, OWNER, WEEK), TEAM, "short"),
         _ranked("Time to the first step", _first_step(JOB, RANGE), "Median run", "s"),
         panels.weekly("Time to the first step, by week", _first_step(OWNER, WEEK), TEAM, "s"),
-        _ranked("Costliest findings", _hours(FINDINGS, f"{FINDING}, {OWNER}", RANGE), HOURS),
+        _ranked_runs("Costliest findings", _findings()).description(
+            "A row adds up all runs of a job, and links to the one in which it cost most."
+        ),
         panels.weekly(
             "Accelerator-hours of the costliest findings, by week",
-            f"topk(5, {_hours(FINDINGS, f'{FINDING}, {OWNER}', WEEK)})",
-            f"{{{{pt2_finding_place}}}} {{{{pt2_finding_rule}}}} {TEAM}",
+            f"topk(5, {_hours(FINDINGS, f'{FINDING}, {JOB}', WEEK)})",
+            f"{{{{pt2_finding_place}}}} {{{{pt2_finding_rule}}}} {{{{job}}}} {TEAM}",
             "short",
         ),
         _ranked("Saved by caches", _hours(SAVED, f"cache, {OWNER}", RANGE), HOURS),
@@ -54,11 +55,22 @@ def board() -> dashboard.Dashboard:
             f"{{{{pt2_torch_version}}}} {{{{cache}}}} {TEAM}",
             "s",
         ),
-        panels.runs_table(
-            "Costliest runs", f"sort_desc(topk(50, {_hours(LOST, RUN, RANGE)}))", HOURS
-        ).span(24),
+        _ranked_runs("Costliest runs", _hours(LOST, RUN, RANGE)).span(24),
     ]
-    return frame("PyTorch compiler: cost", "otel-pt2-cost", choices, contents).time("now-4w", "now")
+    variables = [*choices, threshold("usual_hit_rate")]
+    title = "PyTorch compiler: cost"
+    return frame(title, "otel-pt2-cost", variables, contents).time("now-4w", "now")
+
+
+def _ranked_runs(title: str, hours: str) -> panels.Panel:
+    rows = with_times(f"topk(50, {hours})", CHOSEN)
+    return panels.runs_table(title, f"sort_desc({rows})", HOURS, has_times=True)
+
+
+def _findings() -> str:
+    by = f"{FINDING}, {JOB}"
+    costliest = f"topk by ({by}) (1, {_hours(FINDINGS, f'{FINDING}, {RUN}', RANGE)})"
+    return f"{_hours(FINDINGS, by, RANGE)} * on ({by}) group_right () ({costliest} * 0 + 1)"
 
 
 def _ranked(title: str, promql: str, value: str, unit: str = "short") -> panels.Panel:
@@ -77,7 +89,7 @@ def _runs(span: str) -> str:
     """Each run's compile time, as cold or warm: an upgrade empties the cache, which is no fault."""
     seconds = f"max_over_time(run:pt2_version_seconds:max{CHOSEN}{span})"
     hit_rate = f"last_over_time(run:pt2_cache_hits:ratio{CHOSEN}{span})"
-    warm = f"on ({RUN}) {hit_rate} >= {Thresholds.load().usual_hit_rate}"
+    warm = f"on ({RUN}) {hit_rate} >= $usual_hit_rate"
     states = {"warm": f"{seconds} and {warm}", "cold": f"{seconds} unless {warm}"}
     return f"({' or '.join(with_label(runs, 'cache', name) for name, runs in states.items())})"
 

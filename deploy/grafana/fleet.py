@@ -3,23 +3,24 @@
 from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
-from deploy.grafana.boards import frame, label_variable, slowest_compiles
-from deploy.prometheus.promql import RUN
+from deploy.grafana.boards import frame, label_variable, slowest_compiles, threshold
+from otel_pt2.backend.promql import RUN
 
 IN_FLEET = 'job=~"$job"'
 
 
 def board() -> dashboard.Dashboard:
     """Reads recorded series where it can: they are few, however many ranks there are."""
-    seconds = f"max_over_time(run:pt2_compile_seconds:max{{{IN_FLEET}}}[$__range])"
+    seconds = f"sum_over_time(run:pt2_compile_seconds:delta{{{IN_FLEET}}}[$__range])"
     hit_rate = f"last_over_time(run:pt2_cache_hits:ratio{{{IN_FLEET}}}[$__range])"
+    findings = f"last_over_time(run:pt2_finding_seconds:max{{{IN_FLEET}}}[$__range])"
     firing = f'ALERTS{{alertname=~"PT2.*", alertstate="firing", {IN_FLEET}}}'
     age = f"pt2_compile_active_age_seconds{{{IN_FLEET}}}"
-    jobs = label_variable("job", "label_values(run:pt2_compiles:new, job)")
+    jobs = label_variable("job", "label_values(run:pt2_compile_seconds:delta, job)")
     return frame(
         "PyTorch compiler: fleet",
         "otel-pt2-fleet",
-        [jobs.multi(True).include_all(True).all_value(".+")],
+        [jobs.multi(True).include_all(True).all_value(".+"), threshold("longest_gap")],
         [
             panels.number("Runs", f"count({seconds})"),
             panels.number("Compiles in flight", f"sum(pt2_compile_active{{{IN_FLEET}}})"),
@@ -34,6 +35,9 @@ def board() -> dashboard.Dashboard:
                 "Compile time",
                 "s",
             ),
+            panels.runs_table(
+                "Costliest findings", f"sort_desc(topk(50, {findings}))", "Compile time", "s"
+            ).span(24),
             slowest_compiles(IN_FLEET, "job"),
             panels.over_time(
                 "Recent recompiles on the worst rank",

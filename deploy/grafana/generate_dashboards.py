@@ -4,14 +4,14 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from deploy.grafana import cost, fleet, run, runbook
+from deploy.grafana import compare, cost, fleet, run, runbook
 
 DASHBOARDS = Path(__file__).with_name("dashboards")
 
 
 def render() -> dict[Path, str]:
     encoder = JSONEncoder(sort_keys=True, indent=2)
-    modules = {"cost": cost, "fleet": fleet, "run": run, "runbook": runbook}
+    modules = {"compare": compare, "cost": cost, "fleet": fleet, "run": run, "runbook": runbook}
     return {
         DASHBOARDS / f"{name}.json": encoder.encode(module.board().build()) + "\n"
         for name, module in modules.items()

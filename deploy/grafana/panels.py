@@ -21,12 +21,14 @@ Panel = stat.Panel | bargauge.Panel | series.Panel | table.Panel | text.Panel
 
 PROMETHEUS = options.DataSourceRef(type_val="prometheus", uid="${prometheus}")
 TEMPO = options.DataSourceRef(type_val="tempo", uid="${tempo}")
+WHOLE_TEXT = [DynamicConfigValue(f"custom.{option}", True) for option in ("wrapText", "inspect")]
 
 _OPEN_RUN = (
     "/d/otel-pt2-run?var-job=${__data.fields.job:percentencode}"
     "&var-run=${__data.fields.pt2_job_id:percentencode}"
-    "&${prometheus:queryparam}&${tempo:queryparam}&${__url_time_range}"
+    "&${prometheus:queryparam}&${tempo:queryparam}"
 )
+_OWN_TIMES = "from=${__data.fields.from}&to=${__data.fields.to}"
 _TRACE_QUERY = {
     "refId": "A",
     "datasource": TEMPO.to_json(),
@@ -96,10 +98,15 @@ def weekly(title: str, promql: str, label: str, unit: str) -> series.Panel:
     )
 
 
-def runs_table(title: str, promql: str, value: str | None, unit: str = "short") -> table.Panel:
-    """Its jobs open that run's dashboard."""
+def runs_table(
+    title: str, promql: str, value: str | None, unit: str = "short", *, has_times: bool = False
+) -> table.Panel:
+    """Its jobs open that run's dashboard: over the row's own times, if it has them."""
     panel = series_table(title, promql, value, unit)
-    return panel.override_by_name("job", [_link("Open this run", _OPEN_RUN)])
+    for column in ("from", "to") if has_times else ():
+        panel.override_by_name(column, [DynamicConfigValue("custom.hideFrom.viz", True)])
+    link = f"{_OPEN_RUN}&{_OWN_TIMES if has_times else '${__url_time_range}'}"
+    return panel.override_by_name("job", [_link("Open this run", link)])
 
 
 def series_table(title: str, promql: str, value: str | None, unit: str = "short") -> table.Panel:

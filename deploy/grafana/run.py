@@ -1,14 +1,21 @@
 """The dashboard of one run."""
 
 from grafana_foundation_sdk.builders import dashboard
-from grafana_foundation_sdk.models.dashboard import VariableHide
+from grafana_foundation_sdk.models.dashboard import DashboardLinkType, VariableHide
 
 from deploy.grafana import panels
-from deploy.grafana.boards import frame, label_variable, slowest_compiles
-from deploy.prometheus.promql import AGE, FINDING
+from deploy.grafana.boards import (
+    JOB,
+    compile_time,
+    frame,
+    label_variable,
+    slowest_compiles,
+    threshold,
+    worst_rank,
+)
+from otel_pt2.backend.promql import AGE, FINDING, PROCESS, WHEREABOUTS, last
 
-# Grafana's format `doublequote` keeps a name with a quote in it as text.
-JOB, RUN = "${job:doublequote}", "${run:doublequote}"
+RUN = "${run:doublequote}"
 IN_RUN = f"job={JOB}, pt2_job_id={RUN}"
 # With a service.namespace, Prometheus's job is namespace/name. A run may have no id.
 SPAN_IN_RUN = (
@@ -23,6 +30,12 @@ def board() -> dashboard.Dashboard:
         chosen = label_variable(name, f"label_values({AGE}{{job={JOB}}}, job)")
         return chosen.regex(pattern).hide(VariableHide.HIDE_VARIABLE)
 
+    compare = (
+        dashboard.DashboardLink("Compare with another run")
+        .type(DashboardLinkType.LINK)
+        .url("/d/otel-pt2-compare")
+        .include_vars(True)
+    )
     return frame(
         "PyTorch compiler: one run",
         "otel-pt2-run",
@@ -31,28 +44,61 @@ def board() -> dashboard.Dashboard:
             label_variable("run", f"label_values({AGE}{{job={JOB}}}, pt2_job_id)"),
             part_of_job("prefix", r"/^([^\/]+)\/.+/"),
             part_of_job("service", r"/^[^\/]+\/(.+)/"),
+            threshold("longest_gap"),
         ],
-        [*_run_metrics(), *_run_traces()],
+        [*_totals(), _what_to_change(), *_run_metrics(), *_run_traces()],
+    ).link(compare)
+
+
+def _totals() -> list[panels.Panel]:
+    return [
+        panels.number("Compile time", compile_time(IN_RUN), "s"),
+        panels.number("Compiles", worst_rank("pt2_compile_duration_seconds_count", IN_RUN)),
+        panels.number("Recompiles", worst_rank("pt2_recompiles_total", IN_RUN)),
+        panels.number("Graph breaks", worst_rank("pt2_graph_breaks_total", IN_RUN)),
+    ]
+
+
+def _what_to_change() -> panels.Panel:
+    columns = ("title", "fix.text", "advice")
+    found = _search(
+        'name = "pt2.finding" && span.pt2.finding.verdict = "fix"',
+        *(f"pt2.finding.{column}" for column in columns),
+        "code.file.path",
+        "code.line.number",
+    )
+    return (
+        panels.spans_table("What to change", found)
+        .description("pt2.finding.fix.text is the setting, or the code for that line.")
+        .override_by_name("pt2.finding.fix.text", panels.WHOLE_TEXT)
+        .override_by_name("pt2.finding.advice", panels.WHOLE_TEXT)
+        .span(24)
     )
 
 
-def _run_metrics() -> list[panels.Panel]:
-    def worst_rank(metric: str, *labels: str) -> str:
-        final = f"last_over_time({metric}{{{IN_RUN}}}[$__range])"
-        per_process = f"sum by ({', '.join(['instance', 'process_pid', *labels])}) ({final})"
-        return f"max by ({', '.join(labels)}) ({per_process})"
+def _unfinished() -> str:
+    """Each process's last export, where that was made in mid-compile."""
+    ages = f"{last(f'{AGE}{{{IN_RUN}}}', '$__range')} > 0"
+    when, heard = (
+        last(f"instance:pt2_{name}:timestamp{{{IN_RUN}}}", "$__range")
+        for name in ("whereabouts", "heard")
+    )
+    latest = f"{when} + 0.1 > on ({PROCESS}) group_left () max by ({PROCESS}) ({heard})"
+    places = f"sgn(topk by ({PROCESS}) (1, {latest})) or on ({PROCESS}) sgn({ages})"
+    located = f"({ages}) * on ({PROCESS}) group_left ({WHEREABOUTS}) ({places})"
+    return f"sort_desc(topk(50, max by (pt2_rank, pt2_job_restart, {WHEREABOUTS}) ({located})))"
 
+
+def _run_metrics() -> list[panels.Panel]:
     def ranking(title: str, metric: str, labels: list[str], unit: str = "short") -> panels.Panel:
         legend = " ".join(f"{{{{{label}}}}}" for label in labels)
-        return panels.ranking(title, f"{worst_rank(metric, *labels)} > 0", legend, unit)
+        return panels.ranking(title, f"{worst_rank(metric, IN_RUN, *labels)} > 0", legend, unit)
 
-    seconds = "pt2_compile_duration_seconds_sum"
-    findings = worst_rank("pt2_finding_time_seconds_total", *FINDING.split(", "))
+    findings = worst_rank("pt2_finding_time_seconds_total", IN_RUN, *FINDING.split(", "))
     return [
-        panels.number("Compile time", worst_rank(seconds), "s"),
-        panels.number("Compiles", worst_rank("pt2_compile_duration_seconds_count")),
-        panels.number("Recompiles", worst_rank("pt2_recompiles_total")),
-        panels.number("Graph breaks", worst_rank("pt2_graph_breaks_total")),
+        panels.series_table("Compiles that did not end", _unfinished(), "Last heard at", "s")
+        .description("Under way, or killed. The function and the phase are known from 5 s on.")
+        .span(24),
         panels.series_table("Findings", f"sort_desc({findings})", "Compile time", "s"),
         panels.spans_table(
             "Start-up trace",
@@ -72,7 +118,7 @@ def _run_metrics() -> list[panels.Panel]:
             "s",
         ),
         ranking("Self time by phase", "pt2_phase_self_time_seconds_total", ["pt2_phase_name"], "s"),
-        ranking("Slowest ranks", seconds, ["pt2_rank"], "s"),
+        panels.ranking("Slowest ranks", compile_time(IN_RUN, "pt2_rank"), "{{pt2_rank}}", "s"),
         ranking("Recompiles by cause", "pt2_recompiles_total", ["pt2_recompile_cause"]),
         ranking("Graph breaks by type", "pt2_graph_breaks_total", ["pt2_graph_break_type"]),
         ranking("Cache lookups", "pt2_cache_lookups_total", ["pt2_cache_name", "pt2_cache_result"]),
@@ -81,16 +127,6 @@ def _run_metrics() -> list[panels.Panel]:
 
 def _run_traces() -> list[panels.Panel]:
     return [
-        panels.spans_table(
-            "What to change",
-            _search(
-                'name = "pt2.finding"',
-                "pt2.finding.title",
-                "code.file.path",
-                "code.line.number",
-                "pt2.finding.advice",
-            ),
-        ).span(24),
         panels.spans_table(
             "Forward compiles",
             _search('span.pt2.compile.kind = "forward"', "pt2.compile.id", "pt2.compile.outcome"),

@@ -5,8 +5,8 @@ import re
 from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
-from deploy.prometheus.alerts import runbook_panel
 from deploy.stack import REPOSITORY
+from otel_pt2.backend.alerts import runbook_panel
 
 
 def board() -> dashboard.Dashboard:

@@ -1,4 +1,4 @@
-# Generated from thresholds.yaml: python -m deploy.prometheus.generate_rules
+# Generated from thresholds.yaml. Change that, and run `otel-pt2 init-backend` again.
 groups:
 - name: otel-pt2
   interval: 1m
@@ -7,7 +7,7 @@ groups:
     expr: |-
       (
         topk by (job, pt2_job_id, pt2_rank, instance, process_pid) (1,
-          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_torch_version) (last_over_time(pt2_job_size[15m]))
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_job_allocation, pt2_torch_version) (last_over_time(pt2_job_size[15m]))
         )
         or on (job, pt2_job_id, pt2_rank, instance, process_pid) group by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_active_age_seconds[15m]))
       ) * on (job, instance) group_left (namespace, team) (
@@ -31,16 +31,6 @@ groups:
         last_over_time(pt2_compile_duration_seconds_sum{pt2_compile_kind!="other"}[15m])
         or last_over_time(pt2_compile_active_age_seconds[15m])
       )
-  - record: instance:pt2_compile_age_seconds:max
-    expr: |-
-      (
-        max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_active_age_seconds[3m])) > 0
-      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
-  - record: instance:pt2_killed_compile_seconds:max
-    expr: |-
-      (
-        max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_active_age_seconds[15m]) > 0 unless last_over_time(pt2_compile_active_age_seconds[3m]))
-      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
   - record: instance:pt2_finding_seconds:sum
     expr: sum by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_finding_rule, pt2_finding_place,
       pt2_finding_fingerprint) (last_over_time(pt2_finding_time_seconds_total[15m]))
@@ -51,6 +41,149 @@ groups:
           instance:pt2_finding_seconds:sum
         ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
       )
+  - record: fleet:pt2_runs:silenced
+    expr: |-
+      count(group by (job, namespace, team, pt2_job_id) (
+        last_over_time(instance:pt2_heard:timestamp[15m]) > scalar(max(last_over_time(instance:pt2_heard:timestamp[15m]))) - 60
+        unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end[15m])
+      )) >= 10
+      and time() - max(last_over_time(instance:pt2_heard:timestamp[15m])) > 120
+  - record: fleet:pt2_silent_since:timestamp
+    expr: max(last_over_time(instance:pt2_heard:timestamp[15m])) and fleet:pt2_runs:silenced
+  - record: instance:pt2_heard:timestamp
+    expr: |-
+      (
+        max by (job, pt2_job_id, pt2_rank, instance, process_pid) (timestamp(pt2_compile_active_age_seconds))
+      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team, pt2_job_allocation) sgn(instance:pt2_job_size:max) and on (job, pt2_job_id, pt2_rank, instance, process_pid) instance:pt2_job_size:max{pt2_job_allocation!=""}
+      or on (job, pt2_job_id, pt2_rank, instance, process_pid) label_replace(
+        (
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid) (timestamp(pt2_compile_active_age_seconds))
+        ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team, pt2_job_allocation) sgn(instance:pt2_job_size:max),
+        "pt2_job_allocation", "$1", "pt2_job_id", "(.*)"
+      )
+  - record: instance:pt2_lost_in_outage:timestamp
+    expr: last_over_time(instance:pt2_heard:timestamp[15m]) and abs(last_over_time(instance:pt2_heard:timestamp[15m])
+      - scalar(last_over_time(fleet:pt2_silent_since:timestamp[3m]))) < 120
+  - record: instance:pt2_began:timestamp
+    expr: |-
+      last_over_time(instance:pt2_began:timestamp[1h]) and instance:pt2_heard:timestamp
+      or instance:pt2_heard:timestamp - on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left () sum by (job, pt2_job_id, pt2_rank, instance, process_pid) ({__name__=~"pt2_compile_active_age_seconds|pt2_compile_warmup_time_seconds"})
+  - record: run:pt2_restarted:timestamp
+    expr: |-
+      max by (job, namespace, team, pt2_job_allocation) (
+        last_over_time(instance:pt2_began:timestamp[15m])
+        > on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () min by (job, namespace, team, pt2_job_allocation, pt2_rank) (last_over_time(instance:pt2_heard:timestamp[15m]))
+      )
+      or last_over_time(run:pt2_restarted:timestamp[1h]) and on (job, namespace, team, pt2_job_allocation) last_over_time(instance:pt2_heard:timestamp[15m])
+  - record: instance:pt2_whereabouts:timestamp
+    expr: |-
+      timestamp(pt2_compile_active_phase_seconds) + 0.1
+      > on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left () max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(instance:pt2_heard:timestamp[15m]))
+  - record: instance:pt2_compile_age_seconds:max
+    expr: |-
+      (
+        (
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid) (
+            last_over_time(pt2_compile_active_age_seconds[3m]) > 0
+          )
+        ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (pt2_compiling_name, pt2_compiling_place, pt2_phase_name) (
+        group by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_compiling_name, pt2_compiling_place, pt2_phase_name) (
+          topk by (job, pt2_job_id, pt2_rank, instance, process_pid) (1, (
+            last_over_time(instance:pt2_whereabouts:timestamp[15m]) + 0.1
+            > on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left () max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(instance:pt2_heard:timestamp[15m]))
+          ))
+        )
+        or on (job, pt2_job_id, pt2_rank, instance, process_pid) sgn(instance:pt2_job_size:max)
+      )
+  - record: instance:pt2_killed_compile_seconds:max
+    expr: |-
+      (
+        (
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid) (
+            last_over_time(pt2_compile_active_age_seconds[15m]) >= 1 unless last_over_time(pt2_compile_active_age_seconds[3m])
+            unless on (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(instance:pt2_lost_in_outage:timestamp[15m]) == last_over_time(instance:pt2_heard:timestamp[15m]))
+            unless on (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(instance:pt2_heard:timestamp[15m]) < on (job, namespace, team, pt2_job_allocation) group_left () run:pt2_restarted:timestamp)
+          )
+        ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (pt2_compiling_name, pt2_compiling_place, pt2_phase_name) (
+        group by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_compiling_name, pt2_compiling_place, pt2_phase_name) (
+          topk by (job, pt2_job_id, pt2_rank, instance, process_pid) (1, (
+            last_over_time(instance:pt2_whereabouts:timestamp[15m]) + 0.1
+            > on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left () max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(instance:pt2_heard:timestamp[15m]))
+          ))
+        )
+        or on (job, pt2_job_id, pt2_rank, instance, process_pid) sgn(instance:pt2_job_size:max)
+      )
+  - record: instance:pt2_cut_short:timestamp
+    expr: |-
+      last_over_time(instance:pt2_heard:timestamp[3h]) and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+        last_over_time(pt2_compile_active_age_seconds[3h]) >= 1 unless last_over_time(pt2_compile_active_age_seconds[3m])
+        unless on (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(instance:pt2_lost_in_outage:timestamp[3h]) == last_over_time(instance:pt2_heard:timestamp[3h]))
+        or last_over_time(pt2_process_end{pt2_process_outcome="interrupted"}[3h])
+      )
+  - record: instance:pt2_cut_short_began:timestamp
+    expr: |-
+      (last_over_time(instance:pt2_began:timestamp[3h]) and instance:pt2_cut_short:timestamp)
+      > on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () (
+        max by (job, namespace, team, pt2_job_allocation, pt2_rank) (
+          last_over_time(instance:pt2_began:timestamp[3h]) unless instance:pt2_cut_short:timestamp
+          unless on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+            last_over_time(pt2_compile_active_age_seconds[3m])
+            unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end[3m])
+            unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_startup_time_seconds[3m])
+          )
+        )
+        or max by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short:timestamp) - Inf
+      )
+  - record: instance:pt2_starts_cut_short:count
+    expr: |-
+      sgn(topk by (job, namespace, team, pt2_job_allocation) (1, (
+        (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp) and on (job, namespace, team, pt2_job_allocation, pt2_rank) (
+          instance:pt2_cut_short_began:timestamp > on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () min by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp)
+          and (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp) < on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () max by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short_began:timestamp)
+        )
+        and on (job, namespace, team, pt2_job_allocation, pt2_rank) last_over_time(instance:pt2_heard:timestamp[15m]) > time() - 900
+      )))
+      * on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () count by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short_began:timestamp)
+  - record: run:pt2_ranks:live
+    expr: |-
+      count by (job, namespace, team, pt2_job_id) (group by (job, namespace, team, pt2_job_id, pt2_rank) (
+        instance:pt2_job_size:max{pt2_rank!=""} > 1
+        and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[3m])
+        unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end[3m])
+      ))
+  - record: run:pt2_ranks:expected
+    expr: |-
+      max by (job, namespace, team, pt2_job_id) (
+        instance:pt2_job_size:max{pt2_rank!=""} > 1
+        and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[3m])
+        unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end[3m])
+      )
+  - record: rank:pt2_finished:timestamp
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id, pt2_job_allocation, pt2_rank) (
+          topk by (job, namespace, team, pt2_job_id, pt2_job_allocation, pt2_rank) (1, last_over_time(instance:pt2_heard:timestamp{pt2_rank!=""}[15m]))
+          and on (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_process_end{pt2_process_outcome="finished"}[15m]) or (last_over_time(instance:pt2_lost_in_outage:timestamp[15m]) == last_over_time(instance:pt2_heard:timestamp[15m])))
+        )
+        or last_over_time(rank:pt2_finished:timestamp[1h]) unless on (job, namespace, team, pt2_job_id, pt2_job_allocation, pt2_rank) instance:pt2_heard:timestamp
+      ) and on (job, namespace, team, pt2_job_id) run:pt2_ranks:live
+  - record: run:pt2_ranks:missing
+    expr: |-
+      run:pt2_ranks:expected
+      - count by (job, namespace, team, pt2_job_id) (group by (job, namespace, team, pt2_job_id, pt2_rank) (
+        instance:pt2_job_size:max{pt2_rank!=""} > 1
+        and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[3m])
+        or rank:pt2_finished:timestamp unless (
+          rank:pt2_finished:timestamp < on (job, namespace, team, pt2_job_allocation) group_left () run:pt2_restarted:timestamp
+          and rank:pt2_finished:timestamp < on (job, namespace, team, pt2_job_id) group_left () min by (job, namespace, team, pt2_job_id) (instance:pt2_began:timestamp and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+            instance:pt2_job_size:max{pt2_rank!=""} > 1
+            and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[3m])
+            unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end[3m])
+          ))
+        )
+      )) > 0
   - record: instance:pt2_compiles:new
     expr: |-
       (
@@ -67,6 +200,14 @@ groups:
           or last_over_time(pt2_compile_duration_seconds_count{pt2_compile_outcome="error"}[15m])
         ) > 0
       ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+  - record: instance:pt2_compile_seconds:new
+    expr: |-
+      (
+        sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (
+          (last_over_time(pt2_compile_duration_seconds_sum{pt2_compile_kind!="other"}[15m]) - last_over_time(pt2_compile_duration_seconds_sum{pt2_compile_kind!="other"}[1h] offset 15m) >= 0)
+          or last_over_time(pt2_compile_duration_seconds_sum{pt2_compile_kind!="other"}[15m])
+        ) > 0
+      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
   - record: instance:pt2_late_compiles:new
     expr: |-
       (
@@ -81,6 +222,14 @@ groups:
         sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (
           (last_over_time(pt2_compile_late_time_seconds_total[15m]) - last_over_time(pt2_compile_late_time_seconds_total[1h] offset 15m) >= 0)
           or last_over_time(pt2_compile_late_time_seconds_total[15m])
+        ) > 0
+      ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+  - record: instance:pt2_unexpected_compile_seconds:new
+    expr: |-
+      (
+        sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (
+          (last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m]) - last_over_time(pt2_compile_late_unexpected_time_seconds_total[1h] offset 15m) >= 0)
+          or last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m])
         ) > 0
       ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
   - record: instance:pt2_late_cudagraph_skips:new
@@ -201,18 +350,6 @@ groups:
         )
         and on (job, namespace, team, pt2_job_id) run:pt2_compiles:new
       ))
-  - record: run:pt2_ranks:live
-    expr: |-
-      count by (job, namespace, team, pt2_job_id) (group by (job, namespace, team, pt2_job_id, pt2_rank) (
-        instance:pt2_job_size:max{pt2_rank!=""} > 1
-        and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[3m])
-      ))
-  - record: run:pt2_ranks:expected
-    expr: |-
-      max by (job, namespace, team, pt2_job_id) (
-        instance:pt2_job_size:max{pt2_rank!=""} > 1
-        and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[3m])
-      )
   - record: run:pt2_lost_seconds:delta
     expr: |-
       sum by (job, namespace, team, pt2_job_id) (
@@ -230,6 +367,19 @@ groups:
         or (last_over_time(instance:pt2_spent_seconds:sum[1h] offset 1ms) and instance:pt2_spent_seconds:sum or instance:pt2_spent_seconds:sum * 0)
         * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) (instance:pt2_job_size:max == 1)
       ) != 0
+  - record: run:pt2_compile_seconds:delta
+    expr: |-
+      max by (job, namespace, team, pt2_job_id) (sum by (job, namespace, team, pt2_job_id, pt2_rank) (
+        (
+          instance:pt2_spent_seconds:sum
+        ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+      )) - max by (job, namespace, team, pt2_job_id) (sum by (job, namespace, team, pt2_job_id, pt2_rank) (
+        (
+          (last_over_time(instance:pt2_spent_seconds:sum[1h] offset 1ms) and instance:pt2_spent_seconds:sum or instance:pt2_spent_seconds:sum * 0)
+        ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+      )) != 0
+  - record: run:pt2_compiling:timestamp
+    expr: group by (job, namespace, team, pt2_job_id) (run:pt2_lost_seconds:delta) * time()
   - record: run:pt2_finding_lost_seconds:delta
     expr: |-
       sum by (job, namespace, team, pt2_job_id, pt2_finding_rule, pt2_finding_place, pt2_finding_fingerprint) (
@@ -305,42 +455,6 @@ groups:
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=68227
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
-  - alert: PT2CompileStuck
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_compile_age_seconds:max) > 600
-    labels:
-      severity: critical
-    annotations:
-      summary: A compile is not finishing.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value | humanizeDuration }} into one compile. Its pt2.stall
-        span has the stack.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
-        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team |
-        query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }}
-        at {{ . }}{{ end }}.{{ end }}'
-      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=312107
-      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=312107
-      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
-        urlquery $labels.pt2_job_id }}
-  - alert: PT2DiedWhileCompiling
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_killed_compile_seconds:max)
-    labels:
-      severity: critical
-    annotations:
-      summary: A process went silent in the middle of a compile.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_killed_compile_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
-        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with
-        .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ end }}: last heard from {{ $value | humanizeDuration
-        }} into a compile.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
-        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team |
-        query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }}
-        at {{ . }}{{ end }}.{{ end }}'
-      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
-      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
-      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
-        urlquery $labels.pt2_job_id }}
   - alert: PT2RecompileLimitHit
     expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_recompile_limit_hits:new)
     labels:
@@ -391,6 +505,77 @@ groups:
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=846179
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
+  - alert: PT2CompileStuck
+    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_compile_age_seconds:max) > 600
+    labels:
+      severity: critical
+    annotations:
+      summary: A compile is not finishing.
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
+        "topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
+        }} rank {{ . }}{{ end }}{{ end }}: {{ $value | humanizeDuration }} into one compile.{{ range printf
+        "topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ if .Labels.pt2_compiling_name
+        }} It was in `{{ .Labels.pt2_compiling_name }}`{{ with .Labels.pt2_compiling_place }} ({{ . }}){{
+        end }}{{ with .Labels.pt2_phase_name }}, phase {{ . }}{{ end }}.{{ end }}{{ end }} Its pt2.stall
+        span has the stack.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
+        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team |
+        query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }}
+        at {{ . }}{{ end }}.{{ end }}'
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=312107
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=312107
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
+        urlquery $labels.pt2_job_id }}
+  - alert: PT2DiedWhileCompiling
+    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_killed_compile_seconds:max)
+    labels:
+      severity: critical
+    annotations:
+      summary: A process went silent in the middle of a compile.
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
+        "topk(1, instance:pt2_killed_compile_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with
+        .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ end }}: last heard from {{ $value | humanizeDuration
+        }} into a compile.{{ range printf "topk(1, instance:pt2_killed_compile_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team | query }}{{ if .Labels.pt2_compiling_name }} It was in `{{ .Labels.pt2_compiling_name
+        }}`{{ with .Labels.pt2_compiling_place }} ({{ . }}){{ end }}{{ with .Labels.pt2_phase_name }},
+        phase {{ . }}{{ end }}.{{ end }}{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
+        }} at {{ . }}{{ end }}.{{ end }}'
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
+        urlquery $labels.pt2_job_id }}
+  - alert: PT2RestartLoop
+    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_starts_cut_short:count)
+    labels:
+      severity: critical
+    annotations:
+      summary: A job is restarted again and again in the middle of a compile.
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
+        "topk(1, instance:pt2_starts_cut_short:count{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
+        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} starts in a row ended in mid-compile.{{ range
+        printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest finding: {{
+        .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=1045
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=1045
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
+        urlquery $labels.pt2_job_id }}
+  - alert: PT2FleetSilent
+    expr: fleet:pt2_runs:silenced
+    labels:
+      severity: warning
+    annotations:
+      summary: No compile telemetry is arriving.
+      description: '{{ $value }} runs went silent at once, and no other is heard.'
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=216737
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=216737
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-fleet
   - alert: PT2RecompileStorm
     expr: |-
       max by (job, namespace, team, pt2_job_id) (
@@ -421,11 +606,14 @@ groups:
   - alert: PT2LateRecompile
     expr: |-
       max by (job, namespace, team, pt2_job_id) (
-        instance:pt2_late_compiles:new
-        or instance:pt2_recompiles:new and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+        instance:pt2_late_compiles:new and instance:pt2_unexpected_compile_seconds:new >= 1
+        or instance:pt2_late_compiles:new and instance:pt2_late_compile_seconds:new >= 1
+          unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m])
+        or instance:pt2_recompiles:new and instance:pt2_compile_seconds:new >= 1
+          and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
           max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m]))
           - on (job, pt2_job_id, pt2_rank, instance, process_pid) instance:pt2_compile_seconds:sum > 1800
-        )
+        ) unless instance:pt2_late_compiles:new
       )
     labels:
       severity: warning
@@ -507,7 +695,7 @@ groups:
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2RankMissing
-    expr: run:pt2_ranks:expected - run:pt2_ranks:live > 0 <= run:pt2_ranks:live
+    expr: run:pt2_ranks:missing <= run:pt2_ranks:live
     for: 5m
     labels:
       severity: critical
@@ -515,9 +703,10 @@ groups:
       summary: A rank is not reporting, while the others are.
       description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}: {{ $value }}
         rank(s) missing.{{ range printf "topk(8, group by (pt2_rank) (instance:pt2_job_size:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q} > 1) unless on (pt2_rank) last_over_time(pt2_compile_active_age_seconds{job=%[1]q,
-        pt2_job_id=%[2]q}[3m]))" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query
-        }} Rank {{ .Labels.pt2_rank }} went silent.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q} > 1) unless on (pt2_rank) (last_over_time(pt2_compile_active_age_seconds{job=%[1]q,
+        pt2_job_id=%[2]q}[3m]) or rank:pt2_finished:timestamp{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q}))" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Rank {{
+        .Labels.pt2_rank }} went silent.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
         pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
         $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
         }} at {{ . }}{{ end }}.{{ end }}'

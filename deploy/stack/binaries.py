@@ -55,7 +55,7 @@ def _build(module: str, folder: Path) -> None:
     go = shutil.which("go")
     if go is None:
         raise StackError(f"cannot build {module}: `go` is not on PATH; install Go 1.26 or newer")
-    print(f"Building {module}, which takes minutes, into {folder}", file=sys.stderr)
+    print(f"Building {module} into {folder}. All three take 25 CPU-minutes.", file=sys.stderr)
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Built aside and then renamed: an interrupted build must not look finished.
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -39,6 +39,11 @@ SOURCES = {
         "h1:aaSHqskOtCY8Dn8sVd+l9p5XAczW6O0nYMPjVLAw/lc=",
         "manifests/base/crds/kubeflow.org_pytorchjobs.yaml",
     ),
+    "TrainJob": Source(
+        "github.com/kubeflow/trainer/v2@v2.0.0",
+        "h1:mnQSR9iPKItxyUR8mq66XsmxqKNVHwr9YYOB7BTU9dU=",
+        "manifests/base/crds/trainer.kubeflow.org_trainjobs.yaml",
+    ),
     "JobSet": Source(
         "sigs.k8s.io/jobset@v0.12.0",
         "h1:YYPuV0px8Ongq/RXmJg6V0w2UC67aiR+rCMD06vhQQQ=",

@@ -18,11 +18,13 @@ COMMANDS = {
     "demo": "compile a small model with the bridge on",
     "doctor": "check PyTorch's hooks, the settings and the way to the backend",
     "replay": "send TORCH_TRACE logs or captures over OTLP",
+    "fetch": "bring a whole run from Jaeger or Tempo, as a capture",
     "report": "summarise captures or TORCH_TRACE logs",
     "diff": "compare two runs",
     "explain": "show a rule's page, or list the rules",
+    "init-backend": "write the Collector's config, the alert rules and the dashboards",
 }
-_MODULES = {"try": "trial"}  # a keyword cannot be imported
+_MODULES = {"try": "trial", "init-backend": "init_backend"}  # these cannot be imported
 
 
 class _CommandLine(argparse.ArgumentParser):

@@ -104,6 +104,9 @@ class Delivery:
     def serves(self, signal: str) -> bool:
         return signal in self._channels and self._channels[signal].is_served
 
+    def is_flowing(self, signal: str) -> bool:
+        return self.serves(signal) and self._channels[signal].problem is None
+
     def send(self, signal: str, request: Any) -> None:
         for batch in messages.to_batches(signal, request) if self.serves(signal) else ():
             self.put(signal, batch)
@@ -129,9 +132,9 @@ class Delivery:
                 channel.has_work.notify()
             return had_room
 
-    def wait(self, deadline: float) -> bool:
+    def wait(self, deadline: float, signals: Iterable[str] | None = None) -> bool:
         """Retry in a hurry until the queues are empty, or `time.monotonic()` reaches `deadline`."""
-        channels = self._channels.values()
+        channels = [self._channels[s] for s in self._channels.keys() & (signals or self._channels)]
 
         def settled() -> bool:
             return not any(channel.sending or channel.queue for channel in channels)

@@ -22,6 +22,10 @@ def prefers_delta() -> bool:
     return preference.strip().lower() in ("delta", "lowmemory")
 
 
+def _is_vital(name: str) -> bool:
+    return name.startswith("pt2.compile.active")
+
+
 class _PrivateMeters(NotForChildren, MeterProvider):
     pass
 
@@ -44,14 +48,17 @@ class PrivateMetrics:
         )
         self._exemplars: dict[tuple[str, bytes], list[bytes]] | None = None if delta else {}
 
-    def collect(self) -> Any:
+    def collect(self, *, only_vitals: bool = False) -> Any:
         """An `ExportMetricsServiceRequest`, or None if there is nothing to say."""
         data = self._reader.get_metrics_data()
         if data is None:
             return None
         request = encode_metrics(data)
-        if self._exemplars is not None:
+        if self._exemplars is not None:  # the totals are cumulative, so they can wait
             self._repeat_exemplars(request, self._exemplars)
+            for scope in request.resource_metrics[0].scope_metrics if only_vitals else ():
+                for metric in [each for each in scope.metrics if not _is_vital(each.name)]:
+                    scope.metrics.remove(metric)
         return request
 
     @staticmethod

@@ -23,7 +23,7 @@ def request_to_json(request: Any) -> Any:
     from google.protobuf import json_format
 
     document = json_format.MessageToDict(request, use_integers_for_enums=True)
-    return _convert_ids(document, lambda text: base64.b64decode(text).hex())
+    return convert_ids(document, lambda text: base64.b64decode(text).hex())
 
 
 def request_from_json(signal: str, document: Any) -> Any:
@@ -32,22 +32,22 @@ def request_from_json(signal: str, document: Any) -> Any:
 
     from otel_pt2.export.messages import message_class
 
-    converted = _convert_ids(document, lambda text: base64.b64encode(bytes.fromhex(text)).decode())
+    converted = convert_ids(document, lambda text: base64.b64encode(bytes.fromhex(text)).decode())
     try:
         return json_format.ParseDict(converted, message_class(signal)(), ignore_unknown_fields=True)
     except json_format.ParseError as error:
         raise ValueError(str(error)) from None
 
 
-def _convert_ids(node: Any, convert: Callable[[str], str]) -> Any:
+def convert_ids(node: Any, convert: Callable[[str], str]) -> Any:
     if isinstance(node, list):
-        return [_convert_ids(item, convert) for item in node]
+        return [convert_ids(item, convert) for item in node]
     if not isinstance(node, dict):
         return node
     return {
         key: convert(value)
         if key in _ID_FIELDS and isinstance(value, str)
-        else _convert_ids(value, convert)
+        else convert_ids(value, convert)
         for key, value in node.items()
     }
 

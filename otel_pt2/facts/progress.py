@@ -9,6 +9,7 @@ from otel_pt2.model.compiles import Fact
 from otel_pt2.model.stored import stored
 
 COMPILING, STALL = "pt2.compiling", "pt2.stall"  # the spans' names
+ROOT_NAME = "pt2.compiling.name"
 
 
 @dataclass(slots=True)
@@ -19,7 +20,7 @@ class Progress(Fact):
 
     age: float = stored(MARKER, 0.0, always=True)
     open_phases: tuple[str, ...] = stored("pt2.compiling.open_phases", ())
-    root_name: str = stored("pt2.compiling.name")
+    root_name: str = stored(ROOT_NAME)
     kind: str = stored("pt2.compiling.kind")
 
 

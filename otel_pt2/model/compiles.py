@@ -113,6 +113,7 @@ class Compile:
     kind: str = stored(names.COMPILE_KIND)
     outcome: str = stored(names.COMPILE_OUTCOME)
     is_recompile: bool = stored("pt2.compile.recompile", False, always=True)
+    is_late: bool = stored(names.COMPILE_LATE, False)  # it started after warm-up
     cache: str = stored(names.COMPILE_CACHE)
     cpu_time: float | None = stored("pt2.compile.cpu_time", None, SECONDS)
     idle_time: float = stored("pt2.compile.idle_time", 0.0)  # gaps between gathered phases

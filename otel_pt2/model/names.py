@@ -23,6 +23,7 @@ ERROR_TYPE = "error.type"
 COMPILE_KIND = "pt2.compile.kind"  # it marks a root
 COMPILE_ID = "pt2.compile.id"
 COMPILE_OUTCOME = "pt2.compile.outcome"
+COMPILE_LATE = "pt2.compile.late"
 COMPILE_CACHE = "pt2.compile.cache"
 CONFIG_DIGEST = "pt2.config.digest"
 PHASE_NAME = "pt2.phase.name"
@@ -32,11 +33,15 @@ LINK_KIND = "pt2.link.kind"
 
 FINDING, NEVER_RAN, STARTUP = "pt2.finding", "pt2.never_ran", "pt2.startup"
 OF_NO_COMPILE = (FINDING, NEVER_RAN, STARTUP)  # spans whose names start so are no phases
+CAPTION = "pt2.caption"  # it marks a span that is only there for its name to be read
 KERNEL = "pt2.kernel"  # a span of a compile, but no phase either
 
 REDACTED = "pt2.redacted"
 MASK = "<redacted>"
 HOW_TO_UNMASK = "Strings are masked. To see them, run with OTEL_PT2_REDACT=none."
+
+# Seconds. A process that was last heard of in a younger compile is not said to have died in it.
+LEAST_FATAL_AGE = 1
 
 # Bucket bounds, in seconds. Queries name them too.
 COMPILE_BUCKETS = (0.01, 0.1, 0.5, 1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)

@@ -9,6 +9,7 @@ from typing import Any
 
 from otel_pt2.errors import BadInputError, refuse_dense_json
 from otel_pt2.export.otlp_json import SHAPE_ERRORS
+from otel_pt2.model.words import printable
 from otel_pt2.offline import jaeger
 from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.offline.inputs import REQUEST, Input, Inputs
@@ -52,6 +53,8 @@ def _read_documents(
     try:
         for document in _documents(file, on_read):
             is_jaegers = file.kind == "jaeger"
+            if is_jaegers and (problem := jaeger.errors_in(document)):
+                inputs.notes.append(f"{file.name}: Jaeger left out traces: {printable(problem)}")
             requests = jaeger.requests_in(document) if is_jaegers else [document.get("result")]
             for request in requests:
                 take(request or document)

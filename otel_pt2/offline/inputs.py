@@ -19,7 +19,11 @@ from otel_pt2.sources.log.records import HEADER
 SEARCH_BYTES = 16 << 20  # how far into a file of a folder its first record may lie
 REQUEST = re.compile(rb'\{\s*"resource(?:Spans|Metrics|Logs)"')
 _INDENTED = re.compile(rb'\s*\{\s*("result":\s*\{\s*)?"resource\w+"[\s:\[{]*')
-_JAEGER = re.compile(rb'(?s)\s*\{\s*"(data|traceID|processes|spans)"\s*:.*?"operationName"\s*:')
+_JAEGER = re.compile(
+    rb'(?s)\s*\{\s*"(data|errors|limit|offset|total|traceID|processes|spans|warnings)"\s*:'
+    rb'.*?"operationName"\s*:'
+)
+_API_RESULT = re.compile(rb'\s*\{\s*"result"\s*:\s*\{\s*"resourceSpans"')  # Jaeger's, as OTLP
 HOW_TO_RECORD = "make a log with TORCH_TRACE=FOLDER python ..., or a capture with otel-pt2 run"
 
 _LOOKALIKES = (
@@ -47,6 +51,10 @@ class Input:
     path: Path
     kind: str  # "log"; or a capture: "capture" with a request a line, "indented" or "jaeger"
     size: int
+
+    @property
+    def is_download(self) -> bool:
+        return self.kind == "jaeger" or bool(_API_RESULT.match(next(read_chunks(self.path), b"")))
 
 
 @dataclass(slots=True)

@@ -17,25 +17,35 @@ _NO_ATTRIBUTES = ("otel.scope.", "otel.library.", "otel.status_", "span.kind", "
 
 def requests_in(document: Any) -> Iterator[Any]:
     """One for each trace. A download has them under `data`, or is one."""
-    for trace in document.get("data", [document]):
-        spans: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for span in trace["spans"]:
-            tags = _values(span.get("tags"))
-            scope = next((tags[name] for name in _SCOPE_TAGS if name in tags), "")
-            spans[span["processID"]][scope].append(_span(span, tags))
-        groups = [
-            {
-                "resource": _resource(trace["processes"][process]),
-                "scopeSpans": [{"scope": {"name": n}, "spans": s} for n, s in scopes.items()],
-            }
-            for process, scopes in spans.items()
-        ]
-        yield {"resourceSpans": groups}
+    return map(request_of, document.get("data", [document]) or ())
 
 
-def _resource(process: Any) -> Any:
-    values = {names.SERVICE_NAME: process["serviceName"], **_values(process.get("tags"))}
-    return {"attributes": _attributes(values)}
+def errors_in(document: Any) -> str:
+    """Why Jaeger left out some of the traces that were asked for."""
+    return "; ".join(str(error.get("msg")) for error in document.get("errors") or ())
+
+
+def request_of(trace: Any) -> Any:
+    processes = {key: _values(each.get("tags")) for key, each in trace["processes"].items()}
+    spans: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for span in trace["spans"]:
+        tags = _values(span.get("tags"))
+        holders = tags, processes[span["processID"]]  # Jaeger 1 has the scope on the process
+        scope = next((each[name] for each in holders for name in _SCOPE_TAGS if name in each), "")
+        spans[span["processID"]][scope].append(_span(span, tags))
+    groups = [
+        {
+            "resource": _resource(trace["processes"][key]["serviceName"], processes[key]),
+            "scopeSpans": [{"scope": {"name": n}, "spans": s} for n, s in scopes.items()],
+        }
+        for key, scopes in spans.items()
+    ]
+    return {"resourceSpans": groups}
+
+
+def _resource(service: str, tags: dict[str, Any]) -> Any:
+    own = {name: value for name, value in tags.items() if not name.startswith(_NO_ATTRIBUTES)}
+    return {"attributes": _attributes({names.SERVICE_NAME: service, **own})}
 
 
 def _span(span: Any, tags: dict[str, Any]) -> Any:

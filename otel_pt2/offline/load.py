@@ -53,6 +53,8 @@ def load_runs(paths: Sequence[Path], *, show_progress: bool = True) -> Loaded:
     for process in processes.values():
         process.compiles += compiles_in(process.spans)
     runs, last = group_into_runs(processes.values()), dict[str, Run]()
+    if not runs and any(process.is_download for process in processes.values()):
+        inputs.notes.append("this download is only a part of a run; `otel-pt2 fetch` brings all")
     for run in runs:
         name = run.identity(names.SERVICE_NAME)
         run.earlier, last[name] = last.get(name), run
@@ -65,7 +67,7 @@ def _add_capture(
     inputs: Inputs,
     on_read: Callable[[int], None],
 ) -> None:
-    foreign = 0
+    foreign, is_download = 0, file.is_download
 
     def take(request: Any) -> None:
         nonlocal foreign
@@ -75,6 +77,7 @@ def _add_capture(
             if key not in processes:
                 # A Collector writes many jobs to one file, so sharing it means nothing.
                 processes[key] = Process(resource, "capture", key[1])
+            processes[key].is_download |= is_download
             processes[key].spans.update((span.ids, span) for span in spans)  # each once
 
     read_capture(file, inputs, take, on_read)

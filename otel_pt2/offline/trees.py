@@ -17,7 +17,7 @@ def compiles_in(spans: Mapping[SpanIds, Span]) -> list[Compile]:
     orphans: dict[tuple[int, str], list[Span]] = defaultdict(list)
     compiles: dict[SpanIds, Compile] = {}
     for span in sorted(spans.values(), key=lambda span: span.start_ns):
-        if span.name.startswith(names.OF_NO_COMPILE):
+        if span.name.startswith(names.OF_NO_COMPILE) or names.CAPTION in span.attributes:
             continue
         if is_root := names.COMPILE_KIND in span.attributes:
             compiles[span.ids] = compile_from(span)

@@ -36,6 +36,7 @@ class Process:
     spans: dict[SpanIds, Span] = field(default_factory=dict)  # a capture's, as they were stored
     # A log holds the whole configuration, where spans hold only what differs from this.
     base_settings: Attributes = field(default_factory=dict)
+    is_download: bool = False  # from a backend, which gives only the traces that were asked for
 
     @cached_property
     def never_ran(self) -> list[Phase]:
@@ -67,6 +68,12 @@ class Process:
     def root_span_of(self, compile: Compile) -> Span:
         return self.spans.get(compile.ids) or root_span(compile, {})
 
+    def infer_warmup_done(self) -> None:
+        """A rank without detail sends no start-up span, but it marks the compiles after it."""
+        if not any(span.name == names.STARTUP for span in self.spans.values()):
+            early = (each.root.end_ns for each in self.compiles if not each.is_late)
+            self.warmup_done_ns = max(early, default=None)
+
     def identity(self, name: str) -> str:
         """From the resource, or from a span where the resource is an application's own."""
         holders = (self.resource, *(span.attributes for span in self.spans.values()))
@@ -95,6 +102,11 @@ class Run:
     processes: list[Process]
     earlier: Run | None = None  # the run to hold its cache misses against
     accept: Sequence[str] = ()  # rules and fingerprints, beside what the job itself accepted
+
+    def __post_init__(self) -> None:
+        if any(process.warmup_done_ns for process in self.processes):
+            for process in self.processes:
+                process.infer_warmup_done()
 
     @cached_property
     def job(self) -> Job:

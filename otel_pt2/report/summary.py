@@ -13,6 +13,7 @@ from otel_pt2.model.code import Place
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.findings import Finding, Fix, joined
 from otel_pt2.model.spans import SpanIds
+from otel_pt2.report.gaps import describe_gaps
 from otel_pt2.report.hot_functions import find_hot_functions
 from otel_pt2.report.kernels import KernelRow, slowest_kernels
 from otel_pt2.report.ranks import RankDifference, find_rank_differences
@@ -49,6 +50,7 @@ class CompileRow:
     stages: dict[str, float]
     cache: str
     recompile_cause: str | None
+    late: bool
     phases: int
     links: dict[str, int]
 
@@ -122,6 +124,8 @@ class Summary:
     torch_version: str | None
     source: str
     started: str
+    partial: str  # why this may not be the whole run
+    late_compiles: int
     seconds: float
     slowest_rank: int | None
     stages: dict[str, float]
@@ -157,6 +161,8 @@ def summarize_run(run: Run) -> Summary:
         torch_version=run.identity(names.TORCH_VERSION) or None,
         source=run.source,
         started=timestamp(run.start_ns),
+        partial=describe_gaps(run),
+        late_compiles=sum(each.is_late for each in run.compiles),
         seconds=total_seconds(slowest),
         slowest_rank=run.slowest_rank,
         stages=stage_seconds(slowest),
@@ -234,6 +240,7 @@ def _compile_row(each: Compile, run: Run, positions: dict[SpanIds, int]) -> Comp
         stages=dict(each.stages),
         cache=cache_state([each]),
         recompile_cause=recompile_cause(each) or None,
+        late=each.is_late,
         phases=sum(phase.name != names.KERNEL for phase in each.phases),
         links={kind: positions[target] for kind, target in links.items() if target in positions},
     )

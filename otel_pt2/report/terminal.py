@@ -97,9 +97,12 @@ def _headline(summary: Summary) -> Iterator[str]:
     ]
     if counts["interrupted"]:
         facts.append(f"{counts['interrupted']:,} interrupted")
+    if summary.late_compiles:
+        facts.append(f"{summary.late_compiles:,} late (after warm-up)")
     if summary.cache != "none":
         facts.append(f"cache {summary.cache}")
     yield ", ".join(facts)
+    yield from wrapped(summary.partial, "")
 
 
 def _on_slowest_rank(summary: Summary) -> str:
@@ -226,6 +229,8 @@ def _title(row: CompileRow, *, several_ranks: bool) -> str:
         notes.append(f"from line {row.resume_line}")
     if row.recompile_cause:
         notes.append("recompile")
+    if row.late:
+        notes.append("late")
     if row.outcome != "ok":
         notes.append(row.outcome)
     return f"{row.label} [{', '.join(notes)}]" if notes else row.label

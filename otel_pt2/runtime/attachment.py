@@ -16,7 +16,7 @@ from otel_pt2.settings import sdk_disabled
 from otel_pt2.sources.live import module_hooks, wrappers
 from otel_pt2.sources.live.hooks import Hooks
 from otel_pt2.sources.live.patching import Patches, shielded
-from otel_pt2.sources.live.process import is_compile_worker
+from otel_pt2.sources.live.process import has_crashed, is_compile_worker
 from otel_pt2.sources.live.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -100,8 +100,7 @@ class Attachment:
     @faults.never_raises("exit")
     def _note_what_never_ran(self) -> None:
         """The one reason for which a process that never compiled loads OpenTelemetry."""
-        has_crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-        unused = [] if has_crashed else wrappers.take_never_called()
+        unused = [] if has_crashed() else wrappers.take_never_called()
         find = self._find_session if THREADS_START_AT_EXIT else lambda: self.session
         if unused and (session := find()):
             self._recorder.notes.extend(unused)

@@ -157,6 +157,14 @@ class Destinations:
         unsent = sum(self.delivery.lost.values()) if self.delivery else 0
         return unsent + (self._capture[0].lost if self._capture else 0)
 
+    @property
+    def sends_metrics(self) -> bool:
+        """By the bridge's own queue, to a backend that took the last of them."""
+        return self.delivery is not None and self.delivery.is_flowing("metrics")
+
+    def wait_for_metrics(self, deadline: float) -> bool:
+        return self.delivery is None or self.delivery.wait(deadline, ["metrics"])
+
     def wait(self, deadline: float) -> bool:
         """True if nothing is left to send or to write."""
         sent = self.delivery is None or self.delivery.wait(deadline)
@@ -185,8 +193,9 @@ class Destinations:
             never_raises("export")(batcher.flush)()
 
     @never_raises("export")
-    def send_metrics(self) -> None:
-        if self.delivery and self._sent_metrics and (request := self._sent_metrics.collect()):
+    def send_metrics(self, *, only_vitals: bool = False) -> None:
+        meters = self._sent_metrics
+        if self.delivery and meters and (request := meters.collect(only_vitals=only_vitals)):
             self.delivery.send("metrics", request)
 
     @never_raises("export")

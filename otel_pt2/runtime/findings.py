@@ -21,7 +21,7 @@ from otel_pt2.runtime.history import MAX_COMPILES, History
 from otel_pt2.telemetry.conversion import phase_span
 from otel_pt2.telemetry.findings import FINDING_TIME, FINDINGS, MAX_TIMED, finding_attributes
 from otel_pt2.telemetry.spans import SpanWriter
-from otel_pt2.telemetry.warmup import Warmup
+from otel_pt2.telemetry.warmup import UNEXPECTED_TIME, Warmup
 
 MAX_SENT = 64  # distinct findings of one process
 MAX_REMEMBERED = 4096  # of those that were not
@@ -47,11 +47,14 @@ class FindingReporter(Listener):
         self._first_news = self._last_news = math.inf  # by `time.monotonic()`
         self._sent: dict[str, tuple[object, float]] = {}  # what each said, and its seconds then
         self._timed: dict[str, tuple[tuple[str, ...], float]] = {}  # labels, seconds counted
+        self._late: dict[SpanIds, float] = {}  # the seconds of late compiles not yet judged
         self._dropped: Bounded[str, None] = Bounded(MAX_REMEMBERED)  # so that each counts once
 
     @never_raises("diagnosis")
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
         self._note_news()
+        if compile.is_late:
+            self._late[compile.ids] = compile.seconds
         for finding in self.diagnosis.feed(self.history.add(compile)):
             self._count_as_dropped(finding.fingerprint)
 
@@ -87,7 +90,10 @@ class FindingReporter(Listener):
         if self._first_news == math.inf:
             return
         self._first_news = self._last_news = math.inf
-        for finding in self.diagnosis.findings():
+        late, self._late = self._late, {}
+        findings = self.diagnosis.findings()
+        self._count_unexpected(late, findings)
+        for finding in findings:
             key, says = (
                 finding.fingerprint,
                 (finding.title, finding.verdict, finding.fix, finding.place),
@@ -104,10 +110,15 @@ class FindingReporter(Listener):
             if finding.verdict == "fix" and (key in self._timed or len(self._timed) < MAX_TIMED):
                 self._count_time(finding)
 
+    def _count_unexpected(self, late: dict[SpanIds, float], findings: list[Finding]) -> None:
+        excused = {ids for each in findings if each.verdict != "fix" for ids in each.costs}
+        excused -= {ids for each in findings if each.verdict == "fix" for ids in each.costs}
+        self._measured([(UNEXPECTED_TIME, (), late[ids]) for ids in late.keys() - excused])
+
     def _write(self, finding: Finding) -> None:
         root, span_id = finding.root, self._bits(64) or 1
         ids = root._replace(span_id=span_id) if root else SpanIds(self._bits(128) or 1, span_id)
-        times = finding.time_ns, finding.time_ns
+        times = finding.time_ns - 1000, finding.time_ns  # the last microsecond of its root
         self._spans.write_marker(
             Span(names.FINDING, ids, root, *times, finding_attributes(finding))
         )

@@ -10,7 +10,7 @@ from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes, clean_attributes
 from otel_pt2.runtime import launch
 from otel_pt2.sources.live.process import distributed_identity, torch_version
-from otel_pt2.telemetry.resource_names import JOB_ID_SOURCE, JOB_RESTART
+from otel_pt2.telemetry.resource_names import JOB_ALLOCATION, JOB_ID_SOURCE, JOB_RESTART
 
 
 def _script_name() -> str | None:
@@ -34,6 +34,7 @@ def process_attributes(*, hide_paths: bool) -> Attributes:
             names.WORLD_SIZE: world.size,
             names.JOB_ID: job and job.value,
             JOB_ID_SOURCE: job and job.source,
+            JOB_ALLOCATION: launch.allocation(job),
             JOB_RESTART: launch.restart_count(),
         }
     )

@@ -24,6 +24,7 @@ _RANKS = (
     ("PMI_RANK", "PMI_SIZE"),
 )
 _LOCAL_SIZES = ("LOCAL_WORLD_SIZE", "LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")
+_SCHEDULERS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 _JOB_NAMES = ("SLURM_JOB_NAME", "PBS_JOBNAME", "LSB_JOBNAME")
 # What a scheduler calls a job that was given no name: its command, or a word of its own.
 _NO_NAME = re.compile(
@@ -70,13 +71,26 @@ def world_of(distributed: tuple[int, int] | None) -> World:
     launched = launchers_world()
     if distributed and distributed[1] >= (launched.size or 0):
         return World(*distributed)
-    if launched.rank is None and (_number("SLURM_NTASKS") or 0) > 1:
-        return World(_number("SLURM_PROCID"), _number("SLURM_NTASKS"))
+    tasks = _number("SLURM_STEP_NUM_TASKS") or _number("SLURM_NTASKS") or 0
+    # A batch script has these variables too, but it is one process: only srun starts tasks.
+    if launched.rank is None and tasks > 1 and _number("SLURM_STEP_ID") is not None:
+        return World(_number("SLURM_PROCID"), tasks)
     return launched
 
 
+def _restarts() -> list[int]:
+    """By whatever starts the pods, and by torchrun inside them."""
+    counts = map(_number, ("OTEL_PT2_JOB_RESTART", "TORCHELASTIC_RESTART_COUNT"))
+    return [count for count in counts if count is not None]
+
+
 def restart_count() -> int | None:
-    return _number("TORCHELASTIC_RESTART_COUNT")
+    return sum(counts) if (counts := _restarts()) else None
+
+
+def allocation(job: JobId | None) -> str | None:
+    """The scheduler's own id. Ours differs for each step, launch and requeue within it."""
+    return _text(job.source) if job and job.source in _SCHEDULERS else None
 
 
 def job_name() -> str:
@@ -106,7 +120,7 @@ def job_id(world: World) -> JobId | None:
 def attempt_key(job: str, world: World) -> str:
     """The same on all ranks of one attempt. Two teams may give their jobs one id."""
     namespace = resource_attribute("service.namespace")
-    return repr((namespace, job, world.size, restart_count() or 0, _local_launch()))
+    return repr((namespace, job, world.size, *(_restarts() or [0]), _local_launch()))
 
 
 @never_raises("identity")
@@ -125,6 +139,8 @@ def _slurm_step() -> str:
         return ""
     # A script may start each node's torchrun as a step of its own.
     is_part = (_number("SLURM_STEP_NUM_NODES") or 1) < (_number("GROUP_WORLD_SIZE") or 1)
+    # mpirun starts its daemons as a step, and the ranks on its own node in none.
+    is_part = is_part or bool(_text("OMPI_COMM_WORLD_RANK") or _text("MPI_LOCALNRANKS"))
     if (step := _number("SLURM_STEP_ID")) is not None and not is_part:
         job += f".{step}"
     return f"{job}-requeue{count}" if (count := _number("SLURM_RESTART_COUNT")) else job
@@ -132,7 +148,9 @@ def _slurm_step() -> str:
 
 def _in_allocation(job: str) -> str:
     """One allocation may see many launches."""
-    return f"{job}-{launch}" if job and (launch := _local_launch()) else job
+    is_open_mpi = _text("OMPI_COMM_WORLD_RANK") and _text("PMIX_NAMESPACE")
+    launch = _local_launch() or (is_open_mpi and short_digest(_text("PMIX_NAMESPACE"))[:8])
+    return f"{job}-{launch}" if job and launch else job
 
 
 def _rendezvous() -> str:

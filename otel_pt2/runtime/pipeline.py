@@ -6,20 +6,21 @@ import time
 
 from otel_pt2.assemble.assembler import Assembler
 from otel_pt2.faults import count_error, never_raises
-from otel_pt2.model.compiles import Compile, Measurement
-from otel_pt2.model.spans import Attributes
+from otel_pt2.model.compiles import Measurement
 from otel_pt2.runtime import moments
 from otel_pt2.runtime.destinations import Destinations, Meters, launcher_span
 from otel_pt2.runtime.findings import FindingReporter
-from otel_pt2.runtime.progress import ProgressReporter, age_of
+from otel_pt2.runtime.progress import ProgressReporter
 from otel_pt2.runtime.silent_hooks import SilentHooks
+from otel_pt2.runtime.vitals import Vitals
 from otel_pt2.settings import Settings
 from otel_pt2.sources.live import module_hooks
 from otel_pt2.sources.live.recorder import Recorder
+from otel_pt2.telemetry.gauges import Activity, no_activity
 from otel_pt2.telemetry.metrics import MetricWriter
 from otel_pt2.telemetry.spans import SpanWriter
 from otel_pt2.telemetry.startup import StartupTrace
-from otel_pt2.telemetry.warmup import LATE, Warmup
+from otel_pt2.telemetry.warmup import Warmup
 
 HOOKS_GAP = 30.0  # seconds between looks at the compiled modules' hooks
 
@@ -28,6 +29,7 @@ class Pipeline:
     def __init__(self, recorder: Recorder, destinations: Destinations, settings: Settings) -> None:
         self._recorder, self._destinations = recorder, destinations
         self.is_stopped = False  # its thread may lag behind, while the next session takes notes
+        self.has_alarming_export = False  # the latest says that a compile is in flight
         self._silent_hooks = SilentHooks()
         self._hooks_due = time.monotonic() + HOOKS_GAP
         imported_ns = moments.time_of(moments.COMPILER_IMPORTED)
@@ -36,7 +38,7 @@ class Pipeline:
             settings.warmup_quiet_seconds,
             lambda: moments.time_of(moments.WARMUP_DONE),
         )
-        spans = SpanWriter(destinations.outlets, destinations.identity, self._on_root)
+        spans = SpanWriter(destinations.outlets, destinations.identity, destinations.on_roots)
         self._startup = StartupTrace(
             spans,
             self._warmup,
@@ -51,6 +53,7 @@ class Pipeline:
         listeners = [self._warmup, spans, self._startup, *self._metrics]
         listeners += [self._silent_hooks, self.findings]
         self._assembler = Assembler(listeners, settings, launcher=launcher_span())
+        self.vitals = Vitals(self._assembler)
         self.progress = ProgressReporter(self._assembler, spans, self.read_notes, settings)
 
     @never_raises("metrics")
@@ -65,14 +68,9 @@ class Pipeline:
             process=self._destinations.process,
         )
 
-    def _on_root(self, compile: Compile) -> Attributes:
-        late: Attributes = {LATE.name: True} if self._warmup.is_late(compile) else {}
-        return late | self._destinations.on_roots
-
-    def _activity(self) -> tuple[int, float]:
-        """Any thread may ask."""
-        ages = list(map(age_of, self._assembler.in_flight))
-        return len(ages), max(ages, default=0)
+    def _activity(self) -> Activity:
+        # An application may collect before this is built.
+        return self.vitals.activity() if hasattr(self, "vitals") else no_activity()
 
     @property
     def is_idle(self) -> bool:
@@ -94,6 +92,7 @@ class Pipeline:
         if settle or time.monotonic() >= self.findings_due:
             self.findings.report()
         self._report_startup()
+        self.vitals.update()
         self._commit(own=False)
         self._destinations.send_spans()
 
@@ -158,15 +157,32 @@ class Pipeline:
     def has_new_metrics(self) -> bool:
         return any(writer.has_news for writer, is_own in self._metrics.items() if is_own)
 
-    def send_everything(self, *, interrupt: bool = False) -> None:
-        self.drain(settle=True, interrupt=interrupt)
+    def send_everything(self) -> None:
+        self.drain(settle=True)
         self.send_metrics()
 
-    def send_metrics(self) -> None:
+    def send_last(self, *, has_failed: bool) -> None:
+        self.drain(settle=True, interrupt=True)
+        for writer in self._metrics:
+            writer.process_ended(has_failed=has_failed)
+        self.send_metrics()
+
+    def send_metrics(self, *, only_vitals: bool = False) -> None:
+        # Set before the notes are read: then either they hold a compile's end, or its thread will
+        # see this when it gets there.
+        self.has_alarming_export |= self._destinations.sends_metrics and self.vitals.could_alarm
+        self.read_notes()
+        self.vitals.update()
         changed = self._commit()
-        self._destinations.send_metrics()
+        self._destinations.send_metrics(only_vitals=only_vitals and not changed)
+        self.has_alarming_export = self._destinations.sends_metrics and self.vitals.could_alarm
         if changed:
             self._destinations.capture_metrics()
+
+    def send_all_clear(self) -> None:
+        self.read_notes()
+        if not self.vitals.could_alarm:  # tuning goes on from one phase to the next
+            self.send_metrics()
 
     def capture_metrics(self) -> None:
         self._commit()

@@ -16,7 +16,7 @@ from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import SpanIds
 from otel_pt2.settings import Settings
 from otel_pt2.sources.live import stacks, workers
-from otel_pt2.telemetry.spans import SpanWriter
+from otel_pt2.telemetry.spans import SpanWriter, caption
 
 FIRST_SIGN = 1.0  # the age at which a compile first says that it is under way
 LONGEST_SILENCE = 3600.0
@@ -61,6 +61,11 @@ class ProgressReporter:
 
     def _write(self, each: InFlight, age: float, now_ns: int, stack: list[Frame]) -> None:
         root = each.compile.root
+        if self._due[each] == self.first_age:
+            # A backend titles a trace that has no root by its earliest span.
+            start = root.start_ns, root.start_ns + SIGN_NS
+            title = f"{COMPILING}: {each.compile.label}"
+            self._spans.write_marker(caption(title, self._new(), root.ids, *start))
         known = age, self._assembler.open_phases(each.thread), root.name, each.compile.kind
         if age < self._stall_seconds:
             name, fact = COMPILING, Progress(*known)
@@ -71,9 +76,12 @@ class ProgressReporter:
         if name == STALL and (states := workers.worker_states()):
             facts.append(WorkerStates(states))
         self._due[each] = min(due, age + LONGEST_SILENCE)
-        ids: SpanIds = root.ids._replace(span_id=self._random.getrandbits(64) or 1)
+        ids: SpanIds = root.ids._replace(span_id=self._new())
         times = (max(time_ns, root.start_ns) for time_ns in (now_ns - SIGN_NS, now_ns))
         sign = Phase(
             name, ids, root.ids, next(times), next(times), facts, compile_id=root.compile_id
         )
         self._spans.write_progress(sign, each.compile)
+
+    def _new(self) -> int:
+        return self._random.getrandbits(64) or 1

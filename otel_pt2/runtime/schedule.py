@@ -29,7 +29,8 @@ class Schedule:
         delay = positive_variable("OTEL_BSP_SCHEDULE_DELAY", LONGEST_DRAIN_INTERVAL * 1000) / 1000
         self._drain_interval = min(delay, LONGEST_DRAIN_INTERVAL, settings.stall_seconds or delay)
         self._metrics_interval = positive_variable("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000
-        self._drained_at = self._drain_at = self._metrics_at = time.monotonic()
+        self._drained_at = self._drain_at = time.monotonic()
+        self._metrics_at = self._vitals_at = self._drained_at
         self._was_idle = True
 
     def pause(self) -> float:
@@ -61,5 +62,8 @@ class Schedule:
             metrics_due |= self._pipeline.progress.report()
             self._pipeline.drain()
         if metrics_due or self._pipeline.has_new_metrics:
-            self._metrics_at = now
+            self._metrics_at = self._vitals_at = now
             self._pipeline.send_metrics()
+        elif now >= self._vitals_at + self._pipeline.vitals.export_gap:
+            self._vitals_at = now
+            self._pipeline.send_metrics(only_vitals=True)

@@ -12,8 +12,11 @@ from otel_pt2.runtime.options import Options
 from otel_pt2.runtime.pipeline import Pipeline
 from otel_pt2.runtime.schedule import Schedule
 from otel_pt2.runtime.worker import Worker
+from otel_pt2.sources.live.process import is_failing
 from otel_pt2.sources.live.recorder import Recorder
 from otel_pt2.telemetry.tracer import active_span
+
+ALL_CLEAR_PATIENCE = 0.5  # seconds
 
 
 class Session:
@@ -30,6 +33,7 @@ class Session:
         self._exit_budget = options.settings.exit_timeout
         self._has_news = False  # since the last `finish()`
         self._lost_at_last_flush = 0
+        self._is_patient = True  # until an all-clear takes too long
         self._finishing = threading.RLock()
         self.worker = Worker(self._schedule.tick, self._schedule.pause)
 
@@ -49,6 +53,20 @@ class Session:
             self.finish()  # this is an exit hook of the job's, and the bridge's may have run
         elif self._destinations.uses_application:  # it may shut its provider down at any time
             self.worker.submit(self._pipeline.drain)
+        if self._pipeline.has_alarming_export and not self._recorder.busy_threads():
+            self._give_all_clear()
+
+    def _give_all_clear(self) -> None:
+        """The backend was told of this compile, and must hear of its end before the job goes on.
+
+        The next thing may be `os._exit`, or a pool's SIGTERM, and that would page someone.
+        """
+        if not self._is_patient:
+            self.worker.submit(self._pipeline.send_all_clear)
+            return
+        deadline = time.monotonic() + ALL_CLEAR_PATIENCE
+        is_sent = self.worker.run(self._pipeline.send_all_clear, deadline)
+        self._is_patient = is_sent and self._destinations.wait_for_metrics(deadline)
 
     def warmup_done(self) -> None:
         self._has_news = True
@@ -83,7 +101,8 @@ class Session:
     def _deliver_at_exit(self, by: Callable[[float], float]) -> None:
         # Read first: a loss may come at any moment after the last metrics were collected.
         destinations, lost = self._destinations, self._destinations.lost
-        if not self.worker.run(lambda: self._pipeline.send_everything(interrupt=True), by(0.9)):
+        has_failed = is_failing()
+        if not self.worker.run(lambda: self._pipeline.send_last(has_failed=has_failed), by(0.9)):
             warn_once("late", "the exit timeout passed before the last compiles were written.")
         # The end of the budget is kept for the metrics that count what was lost.
         destinations.wait(by(0.75))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from otel_pt2.model import names
 from otel_pt2.model.compiles import Metric
-from otel_pt2.model.findings import Finding
+from otel_pt2.model.findings import Finding, Fix
 from otel_pt2.model.spans import Attributes, clean_attributes
 
 MAX_TIMED = 16  # findings of one process that get a series of their own
@@ -24,6 +24,12 @@ FINDING_TIME = Metric(
 )
 
 
+def _as_text(fix: Fix) -> str:
+    """All of it in one string, for a column of a table."""
+    variables = (f"{name}={value}" for name, value in fix.env.items())
+    return "\n".join(filter(None, [*variables, *fix.setup, fix.edit]))
+
+
 def finding_attributes(finding: Finding) -> Attributes:
     fix = finding.fix
     found = {
@@ -36,6 +42,7 @@ def finding_attributes(finding: Finding) -> Attributes:
         "pt2.finding.fix.env": [f"{name}={value}" for name, value in fix.env.items()],
         "pt2.finding.fix.setup": "\n".join(fix.setup),
         "pt2.finding.fix.edit": fix.edit,
+        "pt2.finding.fix.text": _as_text(fix),
         "pt2.finding.fix.edits": [json.dumps(asdict(each)) for each in fix.edits],
         "pt2.finding.hints": list(finding.hints),
         ACCEPTED_BECAUSE: finding.accepted_because,

@@ -5,28 +5,42 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from opentelemetry.metrics import CallbackOptions, Meter, MeterProvider, Observation
 
 from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes
 from otel_pt2.telemetry.features import under
+from otel_pt2.telemetry.resource_names import JOB_ALLOCATION
 from otel_pt2.telemetry.tracer import NO_SPAN
 
-Activity = Callable[[], tuple[int, float]]  # compiles in flight, and the age of the oldest
+OUTCOME = "pt2.process.outcome"
+
+
+class Activity(NamedTuple):
+    count_in_flight: int
+    age: float  # of the oldest
+    whereabouts: Attributes  # its function and phase, once it is long
+
+
+def no_activity() -> Activity:
+    return Activity(0, 0, {})
 
 
 class Gauges:
     def __init__(self, meter: Meter) -> None:
         self.pid = 0
         self.labels: Attributes = {}
-        self.activity: Activity = lambda: (0, 0)
+        self.activity: Callable[[], Activity] = no_activity
         self.warmup: tuple[int, int] | None = None
         self.startup: float | None = None
         self.size: int | None = None
         self.version: Attributes = {}
-        active = self._callback(lambda: self.activity()[0])
-        age = self._callback(lambda: float(self.activity()[1]))
+        self.allocation: Attributes = {}
+        self.outcome = ""  # of the process, once it is ending
+        active = self._callback(lambda: self.activity().count_in_flight)
+        age = self._callback(lambda: float(self.activity().age))
         warmup = self._callback(
             lambda: (self.warmup[1] - self.warmup[0]) / 1e9 if self.warmup else 0.0
         )
@@ -43,26 +57,36 @@ class Gauges:
             "From the first compile's start to the latest one's end",
         )
         # These two name PyTorch's version, which an application's resource does not.
-        startup = self._callback(lambda: self.startup, with_version=True)
-        size = self._callback(lambda: self.size, with_version=True)
+        startup = self._callback(lambda: self.startup, lambda: self.version)
+        size = self._callback(lambda: self.size, lambda: self.version | self.allocation)
         meter.create_observable_gauge(
             "pt2.startup.time", [startup], "s", "From the process's start to the end of its warm-up"
         )
         meter.create_observable_gauge("pt2.job.size", [size], "{rank}", "The ranks of the job")
+        end = self._callback(lambda: 1 if self.outcome else None, lambda: {OUTCOME: self.outcome})
+        meter.create_observable_gauge(
+            "pt2.process.end", [end], "{process}", "The process is ending in order"
+        )
+        phase = self._callback(
+            lambda: now.age if (now := self.activity()).whereabouts else None,
+            lambda: self.activity().whereabouts,
+        )
+        meter.create_observable_gauge(
+            "pt2.compile.active_phase", [phase], "s", "The age of a long compile, by where it is"
+        )
 
     def extend_warmup(self, start_ns: int, end_ns: int) -> None:
         first_ns, latest_ns = self.warmup or (start_ns, end_ns)
         self.warmup = min(first_ns, start_ns), max(latest_ns, end_ns)
 
     def _callback(
-        self, read: Callable[[], float | None], *, with_version: bool = False
+        self, read: Callable[[], float | None], labels: Callable[[], Attributes] = dict
     ) -> Callable[[CallbackOptions], Iterable[Observation]]:
         def observe(_: CallbackOptions) -> Iterable[Observation]:
             # A forked child must not report its parent's compile.
             if self.pid != os.getpid() or (value := read()) is None:
                 return []
-            labels = self.labels | self.version if with_version else self.labels
-            return [Observation(value, labels, **under(NO_SPAN))]
+            return [Observation(value, self.labels | labels(), **under(NO_SPAN))]
 
         return observe
 
@@ -74,14 +98,15 @@ def gauges_of(
     provider: MeterProvider,
     meter: Meter,
     labels: Attributes,
-    activity: Activity,
+    activity: Callable[[], Activity],
     process: Attributes,
 ) -> Gauges:
     """A meter keeps an instrument's first callback for good, so a provider has one set of them."""
     gauges = _known[provider] = _known.get(provider) or Gauges(meter)
     if gauges.pid != os.getpid():
         gauges.pid, gauges.warmup, gauges.startup = os.getpid(), None, None
-    gauges.labels, gauges.activity = labels, activity
+    gauges.labels, gauges.activity, gauges.outcome = labels, activity, ""
+    gauges.allocation = {name: process[name] for name in (JOB_ALLOCATION,) if name in process}
     if version := process.get(names.TORCH_VERSION):
         size = process.get(names.WORLD_SIZE, None if names.RANK in process else 1)
         gauges.size = size if isinstance(size, int) else None

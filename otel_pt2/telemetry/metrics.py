@@ -17,9 +17,9 @@ from otel_pt2.model.spans import Attributes, SpanIds, clean_text
 from otel_pt2.model.stages import COMPILE_TIME, SELF_TIME
 from otel_pt2.telemetry.features import HAS_BUCKET_ADVICE, under
 from otel_pt2.telemetry.findings import FINDING_TIME, FINDINGS
-from otel_pt2.telemetry.gauges import Activity, gauges_of
+from otel_pt2.telemetry.gauges import Activity, gauges_of, no_activity
 from otel_pt2.telemetry.tracer import NO_SPAN, context_of
-from otel_pt2.telemetry.warmup import LATE, LATE_TIME, Warmup, is_compilers
+from otel_pt2.telemetry.warmup import LATE, LATE_TIME, UNEXPECTED_TIME, Warmup, is_compilers
 
 MAX_ERROR_TYPES = 8
 
@@ -57,7 +57,7 @@ class MetricWriter(Listener):
         identity: Attributes,
         *,
         detail: bool = True,
-        activity: Activity = lambda: (0, 0),
+        activity: Callable[[], Activity] = no_activity,
         exemplar_of: Callable[[SpanIds], Context] = context_of,
         warmup: Warmup | None = None,
         process: Attributes | None = None,
@@ -66,7 +66,8 @@ class MetricWriter(Listener):
         meter = provider.get_meter(names.SCOPE, __version__, names.SCHEMA_URL)
         self._identity, self._detail, self._exemplar_of = identity, detail, exemplar_of
         self._warmup = warmup
-        known = [*METRICS, LATE, LATE_TIME] if warmup else METRICS
+        self._was_interrupted = False  # the latest compile
+        known = [*METRICS, LATE, LATE_TIME, UNEXPECTED_TIME] if warmup else METRICS
         self._counters = {m: meter.create_counter(m.name, m.unit, m.description) for m in known}
         self._zeros = [(metric, labels) for metric in known for labels in metric.zeros]
         self._compile_duration, self._phase_duration = (
@@ -103,15 +104,20 @@ class MetricWriter(Listener):
             )
         if is_compilers(compile):
             self._gauges.extend_warmup(root.start_ns, root.end_ns)
-        is_late = self._warmup is not None and self._warmup.is_late(compile)
-        if is_late and compile.stages:  # a root that only tells of a skip compiled nothing
+            self._was_interrupted = compile.outcome == "interrupted"
+        if compile.is_late and compile.stages:  # a root that only tells of a skip compiled nothing
             self.measured([(LATE, (), 1), (LATE_TIME, (), compile.seconds)])
         skips = compile.all(CudagraphSkip)
-        self.measured((SKIPS, (skip.kind, str(is_late).lower()), 1) for skip in skips)
+        self.measured((SKIPS, (skip.kind, str(compile.is_late).lower()), 1) for skip in skips)
 
     def started_up(self) -> None:
         if self._warmup:
             self._gauges.startup, self.has_news = self._warmup.seconds, True
+
+    def process_ended(self, *, has_failed: bool) -> None:
+        outcome = "failed" if has_failed else "finished"
+        self._gauges.outcome = "interrupted" if self._was_interrupted else outcome
+        self.has_news = True
 
     def measured(self, measurements: Iterable[Measurement]) -> None:
         for metric, labels, amount in measurements:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from otel_pt2.faults import never_raises
-from otel_pt2.model import stored
+from otel_pt2.model import names, stored
 from otel_pt2.model.compiles import Compile, Listener, Phase
-from otel_pt2.model.spans import Attributes, Span, SpanSink
+from otel_pt2.model.spans import Attributes, Span, SpanIds, SpanSink
 from otel_pt2.telemetry.conversion import headline, phase_span, root_span
 
 
@@ -19,19 +19,19 @@ class Outlet(NamedTuple):
 
 
 class SpanWriter(Listener):
-    """`identity` goes on every span but the phases, and what `on_root` gives on a finished root."""
+    """`identity` goes on every span but the phases, and `on_roots` on a finished root."""
 
     def __init__(
         self,
         outlets: Sequence[Outlet],
         identity: Attributes,
-        on_root: Callable[[Compile], Attributes] = lambda compile: {},
+        on_roots: Attributes | None = None,
     ) -> None:
         # One broken destination must not starve the others.
         guard = never_raises("span_sink")
         self._begins = [(guard(sink.begin), detail) for sink, detail in outlets]
         self._writes = [(guard(sink.write), detail) for sink, detail in outlets]
-        self._identity, self._on_root = identity, on_root
+        self._identity, self._on_roots = identity, on_roots or {}
         self._wants_phases = any(outlet.detail for outlet in outlets)
 
     def compile_started(self, compile: Compile) -> None:
@@ -53,7 +53,7 @@ class SpanWriter(Listener):
                     write(span)
 
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
-        span = root_span(compile, self._identity | self._on_root(compile))
+        span = root_span(compile, self._identity | self._on_roots)
         for write, detail in self._writes:
             write(_placed(span, compile, detail))
 
@@ -72,15 +72,26 @@ class SpanWriter(Listener):
         for begin, _ in self._begins:
             begin(span)
 
-    def write_family(self, parent: Span, children: Sequence[Span]) -> None:
-        """Markers that only ranks with detail send."""
-        for span in (parent, *children):
+    def write_family(self, spans: Sequence[Span]) -> None:
+        """Markers that only ranks with detail send. Each comes after its parent."""
+        parents = {span.parent_ids for span in spans}
+        for span in spans:
             span.attributes = {**self._identity, **span.attributes}
         for (begin, detail), (write, _) in zip(self._begins, self._writes, strict=True):
             if detail:
-                begin(parent)
-                for span in (*children, parent):
+                for span in (span for span in spans if span.ids in parents):
+                    begin(span)
+                for span in reversed(spans):
                     write(span)
+
+
+def caption(text: str, span_id: int, parent: SpanIds, start_ns: int, end_ns: int) -> Span:
+    """Jaeger shows nothing of a span but its name, until it is clicked.
+
+    The text starts with `pt2.`, as the name of every span does that is no phase and no root.
+    """
+    ids = parent._replace(span_id=span_id)
+    return Span(text, ids, parent, start_ns, end_ns, {names.CAPTION: True})
 
 
 def _opening(phase: Phase) -> Span:

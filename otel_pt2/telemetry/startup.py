@@ -14,10 +14,11 @@ from otel_pt2.model import names
 from otel_pt2.model.compiles import Compile, Listener
 from otel_pt2.model.findings import Finding
 from otel_pt2.model.spans import Attributes, Link, Span, SpanIds, clean_attributes
-from otel_pt2.telemetry.spans import SpanWriter
+from otel_pt2.telemetry.spans import SpanWriter, caption
 from otel_pt2.telemetry.warmup import Warmup, is_compilers
 
 JOB, IMPORT, COMPILE = (f"{names.STARTUP}.{part}" for part in ("job", "import", "compile"))
+ROOT_NAME = f"{COMPILE}.name"
 MAX_COMPILES = 128  # with a span of their own; the longest are kept
 MAX_FINDINGS = 3
 
@@ -61,7 +62,7 @@ class StartupTrace(Listener):
             self._spans.begin_marker(span)  # never ended: it only gets the sampler's decision
 
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
-        if not self._is_open or not is_compilers(compile) or self._warmup.is_late(compile):
+        if not self._is_open or not is_compilers(compile) or compile.is_late:
             return
         self._totals["compiles"] += 1
         self._totals["recompiles"] += compile.kind == "forward" and compile.is_recompile
@@ -78,7 +79,7 @@ class StartupTrace(Listener):
     def _compile_span(self, compile: Compile) -> Span:
         root, function = compile.root, compile.function
         found = {
-            "pt2.startup.compile.name": root.name,
+            ROOT_NAME: root.name,
             "pt2.startup.compile.kind": compile.kind,
             names.COMPILE_ID: root.compile_id,
             names.COMPILE_OUTCOME: compile.outcome,
@@ -100,6 +101,7 @@ class StartupTrace(Listener):
         children = [span for *_, span in sorted(self._longest, key=lambda entry: entry[1])]
         self._longest = []
         end_ns = max(start_ns, self._warmup.end_ns or 0, *(span.end_ns for span in children))
+        captions = list(map(self._caption_of, children))
         if self._imported_ns and start_ns < self._imported_ns <= end_ns:
             children.append(self._child(IMPORT, start_ns, self._imported_ns, {}))
         worst = [finding for finding in findings if finding.verdict == "fix"][:MAX_FINDINGS]
@@ -113,7 +115,13 @@ class StartupTrace(Listener):
         span = Span(
             names.STARTUP, self._ids, self._top, start_ns, end_ns, self._about_job() | found
         )
-        self._spans.write_family(span, children)
+        self._spans.write_family([span, *children, *captions])
+
+    def _caption_of(self, span: Span) -> Span:
+        rank = self._process.get(names.RANK)
+        label = str(span.attributes[ROOT_NAME]).removeprefix("compile ")
+        text = f"{names.STARTUP}: {label}" if rank is None else f"{names.RANK} {rank}: {label}"
+        return caption(text, self._new(), span.ids, span.start_ns, span.end_ns)
 
     def _about_job(self) -> Attributes:
         wanted = (names.WORLD_SIZE, names.TORCH_VERSION)

@@ -115,7 +115,7 @@ class TracerSink:
         is_referred_to = span.events or names.COMPILE_KIND in span.attributes or not span.parent_ids
         if is_referred_to and ids_of(chosen) != span.ids:
             self._changed.put(span.ids, chosen)
-        started.end(span.end_ns)
+        started.end(max(span.end_ns, span.start_ns + 1))  # Jaeger warns of a span of no length
 
     def _known(self, ids: SpanIds) -> trace.SpanContext:
         if ids in self._open:

@@ -10,6 +10,12 @@ from otel_pt2.model.spans import SpanIds
 
 LATE = Metric("pt2.compile.late", "{compile}", "Compiles after warm-up", zeros=((),))
 LATE_TIME = Metric("pt2.compile.late_time", "s", "Time spent compiling after warm-up", zeros=((),))
+UNEXPECTED_TIME = Metric(
+    "pt2.compile.late_unexpected_time",
+    "s",
+    "Time spent compiling after warm-up, without what is expected or accepted",
+    zeros=((),),
+)
 
 
 def is_compilers(compile: Compile) -> bool:
@@ -18,7 +24,7 @@ def is_compilers(compile: Compile) -> bool:
 
 
 class Warmup(Listener):
-    """It must hear of a compile before those who ask it. `declared` is when the job said so."""
+    """It marks late compiles, so it must hear of each first. `declared` is when the job said so."""
 
     def __init__(
         self, start_ns: int, quiet_seconds: float, declared: Callable[[], int | None]
@@ -33,17 +39,18 @@ class Warmup(Listener):
 
     def compile_started(self, compile: Compile) -> None:
         self.advance(compile.root.start_ns)
-        if is_compilers(compile) and not self.is_late(compile):
+        if is_compilers(compile) and not self._is_late(compile):
             self.start_ns = min(self.start_ns, compile.root.start_ns)
             self._open.add(compile.ids)
 
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
+        compile.is_late = self._is_late(compile)
         if compile.ids in self._open:
             self._open.remove(compile.ids)
             self._latest_ns = max(self._latest_ns or 0, compile.root.end_ns)
             self._was_interrupted = compile.outcome == "interrupted"
 
-    def is_late(self, compile: Compile) -> bool:
+    def _is_late(self, compile: Compile) -> bool:
         if self.end_ns is None or self.ended_by not in ("call", "quiet"):
             return False
         return is_compilers(compile) and compile.root.start_ns >= self.end_ns

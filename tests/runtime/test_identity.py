@@ -66,7 +66,11 @@ def torchrun(rank=0, nodes=1, folder="a", attempt=0, **others):
 
 
 FIXED, SLURM = {"TORCHELASTIC_RUN_ID": "nightly"}, {"SLURM_JOB_ID": 42}
+BATCH = SLURM | {"SLURM_NTASKS": 8, "SLURM_PROCID": 0}  # what a batch script has
+OPEN_MPI = BATCH | {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2, "PMIX_NAMESPACE": 7}
+HYDRA = BATCH | {"PMI_RANK": 0, "PMI_SIZE": 2, "MPI_LOCALNRANKS": 1}
 TWO_LAUNCHES = {
+    "mpirun twice": [OPEN_MPI | {"PMIX_NAMESPACE": number} for number in (7, 8)],
     "kubernetes": [{"OTEL_RESOURCE_ATTRIBUTES": f"team=a, k8s.job.uid={uid}"} for uid in "12"],
     "ray": [SLURM | {"RAY_JOB_ID": job} for job in ("01000000", "02000000")],
     "slurm steps": [SLURM | {"SLURM_STEP_ID": step} for step in (0, 1)],
@@ -78,6 +82,8 @@ TWO_LAUNCHES = {
     "no id, one node": [torchrun(folder=name) for name in "ab"],
 }
 ONE_LAUNCH = {
+    "Open MPI under Slurm": [OPEN_MPI, OPEN_MPI | {"OMPI_COMM_WORLD_RANK": 1, "SLURM_STEP_ID": 0}],
+    "Hydra under Slurm": [HYDRA, HYDRA | {"PMI_RANK": 1, "SLURM_STEP_ID": 0}],
     "attempts": [torchrun(0, **FIXED), torchrun(1, attempt=2, **FIXED)],
     "nodes under run": [torchrun(2 * n, 2, name, **{RUN_ID: name}) for n, name in enumerate("ab")],
     "a step for each node": [
@@ -98,6 +104,20 @@ def test_two_launches_have_two_ids(identity_with, case):
 @pytest.mark.parametrize("case", ONE_LAUNCH)
 def test_one_launch_has_one_id(identity_with, case):
     assert len({identity_with(each)["pt2.job.id"] for each in ONE_LAUNCH[case]}) == 1
+
+
+@pytest.mark.parametrize(
+    ("variables", "world"),
+    [
+        ({}, (None, None)),
+        ({"SLURM_STEP_ID": 4294967290}, (None, None)),  # the shell that salloc opens
+        ({"SLURM_STEP_ID": 0, "SLURM_PROCID": 3}, (3, 8)),
+        ({"SLURM_STEP_ID": 1, "SLURM_STEP_NUM_TASKS": 1}, (None, None)),  # srun -n 1
+    ],
+)
+def test_only_srun_makes_ranks_of_slurms_tasks(identity_with, variables, world):
+    found = identity_with(BATCH | variables)
+    assert (found.get("pt2.rank"), found.get("pt2.world_size")) == world
 
 
 def test_an_id_that_is_given_or_random_is_kept_as_it_is(identity_with):

@@ -115,9 +115,9 @@ def test_a_killed_compile_has_already_said_what_it_was(stuck_job, tmp_path, mode
     (compile,), (cause,) = run["compiles"], run["causes"]
     assert (compile["label"], compile["outcome"]) == ("<lambda>", "interrupted")
     assert compile["seconds"] >= sign["pt2.compiling.age"] - 0.01 >= 1.9
-    assert compile["phases"] == len(receiver.telemetry.spans) - len(
-        receiver.telemetry.named("pt2.compiling")
-    )
+    first, *others = sorted(receiver.telemetry.spans, key=lambda span: span.start)
+    assert first.name == "pt2.compiling: <lambda>"  # which gives the trace its title in Jaeger
+    assert compile["phases"] == sum(span.name != "pt2.compiling" for span in others)
     assert cause["line"] == line
     assert "backend_compile" in cause["effect"] and "lower bound" in cause["effect"]
 

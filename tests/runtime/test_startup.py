@@ -167,11 +167,12 @@ def test_ranks_share_one_whole_trace_though_rank_0_has_no_detail_and_is_killed(s
     assert [span["pt2.rank"] for span in receiver.telemetry.named("pt2.startup")] == [1, 2]
 
 
+@pytest.mark.parametrize("counter", ["TORCHELASTIC_RESTART_COUNT", "OTEL_PT2_JOB_RESTART"])
 def test_each_attempt_has_a_trace_and_the_link_is_to_the_last(
-    start, receiver, tmp_path, monkeypatch
+    start, receiver, tmp_path, monkeypatch, counter
 ):
     for attempt in (0, 1):
-        source = f"os.environ['TORCHELASTIC_RESTART_COUNT'] = '{attempt}'; call(2)"
+        source = f"os.environ['{counter}'] = '{attempt}'; call(2)"
         finish(start(source, **rank(0, OTEL_PT2_CAPTURE=tmp_path / "capture")))
     first, last = receiver.telemetry.named("pt2.startup.job")
     assert first.trace_id != last.trace_id
@@ -180,6 +181,17 @@ def test_each_attempt_has_a_trace_and_the_link_is_to_the_last(
     assert startup_link(run) == f'http://grafana/?q={{"id":"{last.trace_id}"}}'
     monkeypatch.setenv("OTEL_PT2_TRACE_URL", "http://jaeger/trace/")
     assert startup_link(run) is None
+
+
+def test_report_marks_late_compiles_and_missing_ranks(start, cli, tmp_path):
+    source = "call(2); otel_pt2.warmup_done(); call(3)"
+    finish(start(source, **rank(0, OTEL_PT2_CAPTURE=tmp_path / "capture")))
+    (run,) = cli("report", "--json", tmp_path / "capture").json["runs"]
+    assert [each["late"] for each in run["compiles"]] == [False, True]
+    text = cli("report", tmp_path / "capture").stdout
+    assert "1 late (after warm-up)" in text and "recompile, late]" in text
+    part = "This is only a part of the run: it has compiles of 1 of 3 ranks."
+    assert part in text and part in cli("diff", *[tmp_path / "capture"] * 2).stdout
 
 
 def test_a_sampler_drops_the_trace_on_every_rank(start, receiver):

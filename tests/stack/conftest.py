@@ -8,7 +8,7 @@ from deploy.prometheus import generate_rules
 from deploy.stack import StackError, binaries, servers
 from deploy.stack.client import Jaeger, Prometheus
 from deploy.stack.servers import Options, Ports, url
-from tests.stack import jobs
+from tests.stack import endings, jobs
 from tests.stack.fleet import LIMITS, Fleet
 from tests.support.jobs import start_python
 
@@ -35,6 +35,16 @@ def fleet(built, tmp_path_factory):
     with (
         servers.temporary(options) as state,
         Fleet(options.ports, state, folder).played() as played,
+    ):
+        yield played
+
+
+@pytest.fixture(scope="session")
+def ended(built, tmp_path_factory):
+    options, folder = with_rules(tmp_path_factory, endings.LIMITS), tmp_path_factory.mktemp("ends")
+    with (
+        servers.temporary(options) as state,
+        endings.Endings(options.ports, state, folder).played() as played,
     ):
         yield played
 

@@ -21,17 +21,24 @@ VARIABLES = {
     for variable in board["templating"].get("list", ())
     if variable["type"] == "query"
 }
+CONSTANTS = {
+    f"${variable['name']}": variable["query"]
+    for board in BOARDS.values()
+    for variable in board["templating"].get("list", ())
+    if variable["type"] == "constant"
+}
 
 
-def filled_in(query, job="train", run="run-1"):
+def filled_in(query, job="train", run="run-1", before="run-1"):
     """With "All" chosen where a variable has it, and one run on the run dashboard."""
-    chosen = {"job": job, "run": run}
+    chosen = {"job": job, "run": run, "before": before}
     for variable in BOARDS["run"]["templating"]["list"]:
         if pattern := variable.get("regex"):
             match = re.search(pattern[1:-1], job)
             chosen[variable["name"]] = match[1] if match else ""
     values = {
         **{f"${{{name}:doublequote}}": json.dumps(value) for name, value in chosen.items()},
+        **CONSTANTS,
         "$job": ".+",
         "$team": ".*",
         "$namespace": ".*",

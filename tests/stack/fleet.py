@@ -10,10 +10,10 @@ import threading
 import time
 from pathlib import Path
 
-from deploy.prometheus.promql import AGE
-from deploy.prometheus.thresholds import Thresholds
 from deploy.stack.client import Jaeger, Prometheus, wait_for
 from deploy.stack.servers import url
+from otel_pt2.backend.promql import AGE
+from otel_pt2.backend.thresholds import Thresholds
 from tests.support import jobs
 from tests.support.telemetry import Telemetry
 
@@ -130,7 +130,7 @@ class Fleet:
         # A service.namespace, an awkward name and no job id: what links and queries trip over.
         resource = "team=late,service.namespace=shop"
         odd = {"OTEL_SERVICE_NAME": ODD_NAME, "OTEL_RESOURCE_ATTRIBUTES": resource}
-        self._run("late", "--sizes", 3, "--late", 1, OTEL_PT2_JOB_ID=None, **odd)
+        self._run("late", "--sizes", 3, "--late", 1, "--late-delay", 1, OTEL_PT2_JOB_ID=None, **odd)
         self._run("storm", "--late", 9)
         self._run("limited", program=jobs.PROGRAMS / "recompile_limit.py")
         self._run("failing", program=jobs.PROGRAMS / "failures.py")
@@ -157,6 +157,11 @@ class Fleet:
         process = self._processes[name]
         _, stderr = process.communicate(timeout=PATIENCE)
         assert process.returncode == 0, stderr
+
+    def ever_raised(self, team):
+        """Pending ones too."""
+        found = self.prometheus.query(f'count_over_time(ALERTS{{team="{team}"}}[1h])')
+        return {labels["alertname"] for labels, _ in found}
 
     def _start(self, name, *arguments, program=JOB, prelude="", **settings):
         defaults = {

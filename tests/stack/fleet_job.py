@@ -15,6 +15,8 @@ parser.add_argument("--sizes", type=int, default=1, help="compiles in the warm-u
 parser.add_argument("--late", type=int, default=0, help="compiles after it")
 parser.add_argument("--mixed", action="store_true", help="a mistake: some calls are in float64")
 parser.add_argument("--delay", type=float, default=0, help="seconds added to each compile")
+parser.add_argument("--late-delay", type=float, default=0, help="the same, after the warm-up")
+parser.add_argument("--evaluate", action="store_true", help="at last, call it without gradients")
 parser.add_argument("--remote-cache", type=Path, help="use Inductor, with this as its remote cache")
 parser.add_argument("--until", type=Path, help="stay alive until this file exists")
 options = parser.parse_args()
@@ -54,5 +56,9 @@ for number in range(options.sizes + options.late):
     step(torch.ones(number + 2, 4, dtype=dtype), torch.ones(4, 4, dtype=dtype))
     if number + 1 == options.sizes:
         otel_pt2.warmup_done()
+        options.delay += options.late_delay
+if options.evaluate:
+    with torch.no_grad():
+        step(torch.ones(2, 4), torch.ones(4, 4))
 while options.until and not options.until.exists():
     time.sleep(0.1)

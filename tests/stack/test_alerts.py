@@ -5,9 +5,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from deploy.prometheus.alerts import alerts
-from deploy.prometheus.promql import SIZE
 from deploy.stack.client import wait_for
+from otel_pt2.backend.alerts import alerts
+from otel_pt2.backend.promql import SIZE
 from tests.stack.dashboards import BOARDS
 from tests.stack.fleet import LIMITS, ODD_NAME, PATIENCE
 
@@ -43,14 +43,10 @@ def fired(fleet, name, more=""):
     return wait_for(f"{name} to say {text!r} and {more!r}", found, PATIENCE / 4)[0]
 
 
-def ever_raised(fleet, team):
-    """Pending ones too."""
-    found = fleet.prometheus.query(f'count_over_time(ALERTS{{team="{team}"}}[1h])')
-    return {labels["alertname"] for labels, _ in found}
-
-
-def test_only_the_alert_that_needs_a_gpu_has_no_job():
-    assert {alert.name for alert in alerts(LIMITS)} - EXPECTED.keys() == {"PT2CudaGraphsLost"}
+def test_only_the_alerts_that_need_a_gpu_or_an_outage_have_no_job():
+    played = {*EXPECTED, "PT2RestartLoop"}  # that one in test_endings.py
+    left = {alert.name for alert in alerts(LIMITS)} - played
+    assert left == {"PT2CudaGraphsLost", "PT2FleetSilent"}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -78,7 +74,7 @@ def test_an_alert_names_the_costliest_finding(fleet):
 
 def test_one_late_compile_is_no_storm(fleet):
     fired(fleet, "PT2LateRecompile")
-    assert ever_raised(fleet, "late") == {"PT2LateRecompile"}
+    assert fleet.ever_raised("late") == {"PT2LateRecompile"}
 
 
 def test_a_stuck_compiles_stack_is_in_jaeger(fleet):
@@ -90,13 +86,13 @@ def test_a_rolling_restart_of_replicas_that_warm_up_ten_sizes_fires_nothing(flee
     recompiles = 'max_over_time(instance:pt2_recompiles:new{team="serving"}[1h])'
     assert fleet.prometheus.values(recompiles) == [9] * 4
     fleet.wait_for(f'count({SIZE}{{team="serving"}}) == 2')  # the old two are forgotten
-    assert ever_raised(fleet, "serving") == set()
+    assert fleet.ever_raised("serving") == set()
 
 
 def test_another_teams_runs_of_the_same_name_are_no_baseline(fleet):
     fleet.wait_for('count_over_time(run:pt2_cache_hits:ratio{team="speech"}[1h]) > 2')
     assert fleet.prometheus.values('job:pt2_cache_hits:usual{job="train", team="vision"}') == [1]
-    assert ever_raised(fleet, "speech") == set()
+    assert fleet.ever_raised("speech") == set()
 
 
 def test_no_rule_ever_failed(fleet):

@@ -1,13 +1,15 @@
 """Each number on the cost dashboard, against what the jobs wrote into their own captures."""
 
 import os
+import re
 import statistics
 import time
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from pytest import approx
 
-from tests.stack.dashboards import TARGETS, filled_in, label_values
+from tests.stack.dashboards import BOARDS, TARGETS, filled_in, label_values
 from tests.stack.fleet import NEW_PYTORCH, compile_seconds
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("fleet")]
@@ -98,6 +100,22 @@ def test_a_finding_costs_its_time_on_every_rank_by_line(fleet):
     assert seconds(fleet, "Costliest findings", team="uneven", **labels) == approx(3 * spent)
     labels, spent = costliest_finding(fleet, "storm")
     assert seconds(fleet, "Costliest findings", team="storm", **labels) == approx(spent)
+
+
+@pytest.mark.parametrize("title", ["Costliest findings", "Costliest runs"])
+def test_a_row_links_to_its_run_over_a_time_that_tempo_will_search(fleet, title):
+    (table,) = (each for each in BOARDS["cost"]["panels"] if each["title"] == title)
+    (job,) = (o for o in table["fieldConfig"]["overrides"] if o["matcher"]["options"] == "job")
+    rows = fleet.prometheus.query(filled_in(table["targets"][0]["expr"]))
+    row = next(row for row, _ in rows if row["team"] == "storm")
+    link = job["properties"][0]["value"][0]["url"]
+    link = parse_qs(
+        urlsplit(re.sub(r"\${__data.fields.(\w+).*?}", lambda f: row[f[1]], link)).query
+    )
+    assert (link["var-job"], link["var-run"]) == (["train"], ["storm"])
+    start, end = (int(link[name][0]) * 10**6 for name in ("from", "to"))
+    assert all(start < span.start <= span.end < end for span in fleet.capture("storm").spans)
+    assert end - start < 168 * HOUR * 10**9
 
 
 def test_the_weekly_findings_are_the_five_costliest(fleet):

@@ -26,6 +26,7 @@ def test_a_recompiles_trace_has_its_finding_and_report_has_the_same(ports, jaege
 
     finding, root = wait_for("the finding and its root", arrived)[0]
     assert finding["traceID"] == root["traceID"]
+    assert not finding["warnings"]
     assert root["tags"]["pt2.compile.recompile"] is True
     assert finding["tags"]["code.line.number"] in program.right_lines
     assert "TORCH_COMPILE_DYNAMIC_SOURCES=L['graph']" in finding["tags"]["pt2.finding.fix.env"]

@@ -24,7 +24,7 @@ def gist(run):
     }
 
 
-def test_report_opens_what_jaeger_offers(jaeger, captures, training_job, summary, tmp_path):
+def test_report_opens_what_jaeger_offers(jaeger, captures, training_job, summary, cli, tmp_path):
     written = set(Telemetry.from_capture(captures / training_job).by_id)
     wait_for("every span", lambda: {s["spanID"] for s in jaeger.spans(training_job)} == written)
     expected = gist(summary(captures / training_job))
@@ -35,3 +35,22 @@ def test_report_opens_what_jaeger_offers(jaeger, captures, training_job, summary
     assert gist(summary(tmp_path)) == expected
     (tmp_path / "search").write_text(json.dumps({"data": jaeger.traces(training_job)}))
     assert gist(summary(tmp_path / "search")) == expected
+    assert summary(tmp_path / "search")["partial"] == ""
+    for path in tmp_path.glob("*.json"):
+        assert "only a part of" in str(cli("report", path)), path
+
+
+def test_a_download_of_jaeger_1_opens_too(jaeger, captures, training_job, summary, cli, tmp_path):
+    written = set(Telemetry.from_capture(captures / training_job).by_id)
+    wait_for("every span", lambda: {s["spanID"] for s in jaeger.spans(training_job)} == written)
+    traces = jaeger.traces(training_job)
+    for trace in traces:
+        for span in trace["spans"]:
+            span["tags"] = [tag for tag in span["tags"] if not tag["key"].startswith("otel.scope")]
+        for process in trace["processes"].values():
+            scope = {"key": "otel.library.name", "type": "string", "value": "otel_pt2"}
+            process["tags"].append(scope)
+    errors = [{"code": 404, "msg": "trace not found"}]
+    (tmp_path / "old.json").write_text(json.dumps({"errors": errors, "data": traces}))
+    assert gist(summary(tmp_path)) == gist(summary(captures / training_job))
+    assert "Jaeger left out traces: trace not found" in cli("report", tmp_path).stderr

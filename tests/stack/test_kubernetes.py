@@ -11,8 +11,8 @@ import yaml
 from jsonschema import Draft7Validator
 
 from deploy.prometheus.generate_rules import KUBERNETES_RULES, RULES, render_for_kubernetes
-from deploy.prometheus.thresholds import Thresholds
 from deploy.stack import DEPLOY, REPOSITORY, StackError, schemas
+from otel_pt2.backend.thresholds import Thresholds
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kubernetes")]
 
@@ -23,7 +23,7 @@ MANIFESTS = {
     for path in sorted(set(FOLDER.rglob("*.yaml")) - {ATTRIBUTES})
     for manifest in yaml.safe_load_all(path.read_text())
 }
-JOBS = ["PyTorchJob", "JobSet", "RayJob"]
+JOBS = ["PyTorchJob", "TrainJob", "JobSet", "RayJob"]
 
 
 def nodes(tree):

@@ -14,13 +14,17 @@ from tests.support.telemetry import Telemetry
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("stack")]
 
-# test_costs.py has the cost dashboard.
+# test_costs.py has the cost dashboard, and test_endings.py the compiles that did not end.
 PROMQL_PANELS = [
-    name for name, target in TARGETS.items() if "expr" in target and "cost:" not in name
+    name
+    for name, target in TARGETS.items()
+    if "expr" in target and not re.search("^cost:|did not end", name)
 ]
 EXEMPLAR_PANELS = [name for name, target in TARGETS.items() if target.get("exemplar")]
 CHOICES = {
-    name: "run-1" if name == "run: run" else "train" for name in VARIABLES if "cost" not in name
+    name: "train" if re.search("job|prefix|service", name) else "run-1"
+    for name in VARIABLES
+    if "cost" not in name
 }
 
 

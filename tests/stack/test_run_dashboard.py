@@ -38,7 +38,7 @@ def rows(fleet, title, **chosen):
     [("late", AWKWARD, 4), ("storm", {"job": "train", "run": "storm"}, 10)],
 )
 def test_the_trace_tables_hold_that_run_and_no_other(fleet, name, chosen, compiles):
-    findings = len(fleet.capture(name).named("pt2.finding"))
+    findings = sum(span.get("pt2.finding.verdict") == "fix" for span in fleet.capture(name).spans)
     assert findings
     expected = {
         "Forward compiles": compiles,
@@ -61,6 +61,40 @@ def test_the_findings_table_has_the_runs_own(fleet):
         point.labels["pt2.finding.place"] for point in points
     }
     assert sum(value for _, value in table) == pytest.approx(sum(each.value for each in points))
+
+
+def test_what_to_change_holds_the_fix_itself(fleet):
+    query = TARGETS["run: What to change"]["query"]
+    assert "span.pt2.finding.fix.text" in query.partition("select(")[2]
+    found = [
+        span for run in ("storm", "limited") for span in rows(fleet, "What to change", run=run)
+    ]
+    fixes = [
+        (part, span["pt2.finding.fix.text"])
+        for span in found
+        for part in (*span.get("pt2.finding.fix.env", ()), span.get("pt2.finding.fix.edit"))
+        if part
+    ]
+    assert fixes and all(part in text for part, text in fixes)
+
+
+@pytest.mark.parametrize(
+    ("noun", "metric", "label"),
+    [("stage", "pt2.compile.time", "stage"), ("phase", "pt2.phase.self_time", "name")],
+)
+def test_two_runs_are_compared(fleet, noun, metric, label):
+    runs = {"before": "vision cold", "run": "vision local"}
+    query = filled_in(TARGETS[f"compare: Change by {noun}"]["expr"], **runs)
+    before, after = map(fleet.capture, runs.values())
+    values = {
+        p.labels[f"pt2.phase.{label}"] for p in before.points + after.points if p.name == metric
+    }
+    changes = {
+        each: after.total(metric, **{label: each}) - before.total(metric, **{label: each})
+        for each in values
+    }
+    found = {row[f"pt2_phase_{label}"]: value for row, value in fleet.prometheus.query(query)}
+    assert found == pytest.approx(changes)
 
 
 def test_trace_tables_ask_for_the_latest_traces_and_many_spans_of_each():

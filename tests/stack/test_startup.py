@@ -28,6 +28,11 @@ def test_four_ranks_are_one_trace_with_no_missing_parent(ports, jaeger, promethe
         ("pt2.startup.job", "pt2.startup"): 4,
         ("pt2.startup", "pt2.startup.import"): 4,
         ("pt2.startup", "pt2.startup.compile"): 10,  # forward and backward; twice on one rank
+        **{
+            ("pt2.startup.compile", f"pt2.rank {rank}: {function}"): 1 + (rank == 3)
+            for rank in range(4)
+            for function in ("Linear.forward", "backward Linear.forward")
+        },
     }
     assert "parent" not in str([span["warnings"] for span in spans.values()])
     every = jaeger.spans("four-ranks")

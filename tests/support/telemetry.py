@@ -154,8 +154,9 @@ class Telemetry:
         return sorted((span for span in self.spans if span.name == name), key=lambda s: s.start)
 
     def children(self, parent):
-        """Without findings, and the signs of life of which a busy machine gives more."""
+        """Without findings, captions, and the signs of life of which a busy machine gives more."""
         found = (span for span in self.spans if span.parent_id == parent.span_id)
+        found = (span for span in found if not span.get("pt2.caption"))
         return [span for span in found if span.name not in ("pt2.compiling", "pt2.finding")]
 
     def tree(self, root):

@@ -41,5 +41,10 @@ spec:
                       valueFrom:
                         fieldRef:
                           fieldPath: metadata.labels['jobset.sigs.k8s.io/jobset-uid']
+                    # Gives each restart a start-up trace of its own.
+                    - name: OTEL_PT2_JOB_RESTART
+                      valueFrom:
+                        fieldRef:
+                          fieldPath: metadata.labels['jobset.sigs.k8s.io/restart-attempt']
                   resources:
                     limits: {nvidia.com/gpu: 8}

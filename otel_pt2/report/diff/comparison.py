@@ -19,6 +19,7 @@ from otel_pt2.report.diff.matching import (
     unmatched_breaks,
 )
 from otel_pt2.report.diff.misses import NewMiss, find_new_misses
+from otel_pt2.report.gaps import describe_gaps
 from otel_pt2.report.run import Run, cache_state, recompile_cause, recompile_of, total_seconds
 from otel_pt2.report.summary import CauseRow, cause_row, timestamp
 
@@ -93,9 +94,10 @@ def compare_runs(before: Run, after: Run) -> Comparison:
     identify = identifier(before, after)
     fixed, new = unmatched_breaks(before, after)
     sides = _side(before), _side(after)
+    gaps = {"Before": describe_gaps(before), "After": describe_gaps(after)}
     return Comparison(
         *sides,
-        warnings=_warnings(*sides),
+        warnings=[f"{side}: {gap}" for side, gap in gaps.items() if gap] + _warnings(*sides),
         totals=figures.compare_totals(before, after),
         stages=figures.compare_stages(before, after),
         phases=figures.compare_phases(before, after),

@@ -68,6 +68,7 @@ const selfTime = (span) => (attributesOf(span[ATTRIBUTES]).has("pt2.phase.concur
 function compileTags(compile) {
   return [
     compile.recompile_cause && tag(`recompile: ${compile.recompile_cause}`, "warn"),
+    compile.late && tag("late", "warn"),
     compile.outcome !== "ok" && tag(compile.outcome, OUTCOME_TONES.get(compile.outcome)),
     compile.cache === "warm" && tag("cached", "good"),
   ];

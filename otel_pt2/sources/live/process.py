@@ -19,6 +19,17 @@ def distributed_identity() -> tuple[int, int] | None:
     return None
 
 
+def has_crashed() -> bool:
+    """At exit: an exception that nothing caught has ended the main program."""
+    return hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+
+
+def is_failing() -> bool:
+    """At exit. Only a child of `multiprocessing` can still see the status that it exits with."""
+    error = sys.exc_info()[1]
+    return bool(error.code) if isinstance(error, SystemExit) else has_crashed() or error is not None
+
+
 def is_compile_worker() -> bool:
     """Inductor's own helper processes time phases too, but the compile is their parent's."""
     script = str(getattr(sys.modules.get("__main__"), "__file__", ""))

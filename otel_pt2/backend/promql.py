@@ -8,18 +8,24 @@ RUN = f"{JOB}, pt2_job_id"
 # As a process's own series spell it. They have a pid where processes may share an instance.
 PROCESS = "job, pt2_job_id, pt2_rank, instance, process_pid"
 FINDING = "pt2_finding_rule, pt2_finding_place, pt2_finding_fingerprint"
+ALLOCATION = "pt2_job_allocation"
+WHEREABOUTS = "pt2_compiling_name, pt2_compiling_place, pt2_phase_name"
 
 AGE = "pt2_compile_active_age_seconds"  # in every export, so it is also the sign of life
 # The kind "other" holds the user's own timed phases, which may go on as long as the job.
 COMPILER = 'pt2_compile_kind!="other"'
 SECONDS = f"pt2_compile_duration_seconds_sum{{{COMPILER}}}"
-# Recorded for each process: its world size, labelled with its owner and its PyTorch version.
+# Recorded for each process: its world size, with its owner, allocation and PyTorch version.
 SIZE = "instance:pt2_job_size:max"
 
 
 def block(expression: str) -> str:
     """In parentheses, on lines of its own."""
     return f"(\n{textwrap.indent(expression, '  ')}\n)"
+
+
+def last(selector: str, span: str) -> str:
+    return f"last_over_time({selector}[{span}])"
 
 
 def new_events(selector: str, window: str, longest_gap: str) -> str:

@@ -3,7 +3,7 @@
 A `:delta` is what one evaluation added, so `sum_over_time` gives the cost of any span of time.
 """
 
-from deploy.prometheus.promql import (
+from otel_pt2.backend.promql import (
     FINDING,
     JOB,
     OWNER,
@@ -15,7 +15,7 @@ from deploy.prometheus.promql import (
     total,
     with_label,
 )
-from deploy.prometheus.thresholds import Thresholds
+from otel_pt2.backend.thresholds import Thresholds
 
 SAVED = "instance:pt2_cache_saved_seconds:sum"
 
@@ -29,14 +29,16 @@ def records(limits: Thresholds) -> dict[str, str]:
     def lost(record: str, by: str) -> str:
         return f"{_held(record, by)} - {_held(before(record), by)} != 0"
 
-    startup = "pt2_startup_time_seconds"
+    spent, startup = "instance:pt2_spent_seconds:sum", "pt2_startup_time_seconds"
     just_started = (
         f"last_over_time({startup}[{limits.window}])\n"
         f"unless last_over_time({startup}[{limits.longest_gap}] offset {limits.window})"
     )
     versioned = owned("instance:pt2_compile_seconds:sum", "pt2_torch_version")
     return {
-        "run:pt2_lost_seconds:delta": lost("instance:pt2_spent_seconds:sum", RUN),
+        "run:pt2_lost_seconds:delta": lost(spent, RUN),
+        "run:pt2_compile_seconds:delta": (f"{_slowest(spent)} - {_slowest(before(spent))} != 0"),
+        "run:pt2_compiling:timestamp": f"group by ({RUN}) (run:pt2_lost_seconds:delta) * time()",
         "run:pt2_finding_lost_seconds:delta": lost(
             "instance:pt2_finding_seconds:sum", f"{RUN}, {FINDING}"
         ),
@@ -50,6 +52,11 @@ def records(limits: Thresholds) -> dict[str, str]:
             f"group by ({JOB}, pt2_torch_version) (run:pt2_version_seconds:max) * time()"
         ),
     }
+
+
+def _slowest(seconds: str) -> str:
+    """A run's compile time: its slowest rank's, over all attempts."""
+    return f"max by ({RUN}) (sum by ({RUN}, pt2_rank) {block(owned(seconds))})"
 
 
 def _held(seconds: str, by: str) -> str:

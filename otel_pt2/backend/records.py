@@ -1,7 +1,9 @@
 """The recorded series that the alerts read. Each may use those before it."""
 
-from deploy.prometheus.promql import (
+from otel_pt2.backend import endings
+from otel_pt2.backend.promql import (
     AGE,
+    ALLOCATION,
     COMPILER,
     FINDING,
     JOB,
@@ -11,24 +13,27 @@ from deploy.prometheus.promql import (
     SECONDS,
     SIZE,
     block,
+    last,
     new_events,
     owned,
     total,
 )
-from deploy.prometheus.thresholds import Thresholds
+from otel_pt2.backend.thresholds import Thresholds
 
 COUNT = "pt2_compile_duration_seconds_count"
+UNEXPECTED = "pt2_compile_late_unexpected_time_seconds_total"
 WHILE_COMPILING = f"and on ({RUN}) run:pt2_compiles:new"
 
 
 def records(limits: Thresholds) -> dict[str, str]:
-    return _processes(limits) | _events(limits) | _runs(limits) | _ranks(limits)
+    lives = _processes(limits) | endings.records(limits)
+    return lives | _events(limits) | _runs(limits) | _ranks(limits)
 
 
 def _processes(limits: Thresholds) -> dict[str, str]:
     """These exist while a process reports, and for one window more."""
     window = limits.window
-    seen, alive = (f"last_over_time({AGE}[{span}])" for span in (window, limits.silence))
+    seen = last(AGE, window)
     resource = f"count_over_time(target_info[{window}])"
     for label, source, pattern in (
         ("namespace", "job", "([^/]+)/.+"),  # Prometheus puts service.namespace there
@@ -44,7 +49,8 @@ def _processes(limits: Thresholds) -> dict[str, str]:
     )
     size = (
         f"topk by ({PROCESS}) (1,\n"
-        f"  max by ({PROCESS}, pt2_torch_version) (last_over_time(pt2_job_size[{window}]))\n)\n"
+        f"  max by ({PROCESS}, {ALLOCATION}, pt2_torch_version) ({last('pt2_job_size', window)})\n"
+        ")\n"
         f"or on ({PROCESS}) group by ({PROCESS}) ({seen})"
     )
     finished_or_not = f"last_over_time({SECONDS}[{window}])\nor {seen}"
@@ -52,11 +58,6 @@ def _processes(limits: Thresholds) -> dict[str, str]:
     return {
         SIZE: f"{block(size)} * on (job, instance) group_left ({OWNER}) {block(owner)}",
         "instance:pt2_spent_seconds:sum": f"sum by ({PROCESS}) {block(finished_or_not)}",
-        "instance:pt2_compile_age_seconds:max": owned(f"max by ({PROCESS}) ({alive}) > 0"),
-        # A process that exits in order ends its compiles first, and reports an age of zero.
-        "instance:pt2_killed_compile_seconds:max": owned(
-            f"max by ({PROCESS}) ({seen} > 0 unless {alive})"
-        ),
         findings: total("pt2_finding_time_seconds_total", window, f"{PROCESS}, {FINDING}"),
         "run:pt2_finding_seconds:max": f"max by ({RUN}, {FINDING}) {block(owned(findings))}",
     }
@@ -73,8 +74,10 @@ def _events(limits: Thresholds) -> dict[str, str]:
     counters = {
         "compiles": f"{COUNT}{{{COMPILER}}}",
         "failed_compiles": f'{COUNT}{{pt2_compile_outcome="error"}}',
+        "compile_seconds": SECONDS,
         "late_compiles": "pt2_compile_late_total",
         "late_compile_seconds": "pt2_compile_late_time_seconds_total",
+        "unexpected_compile_seconds": UNEXPECTED,
         "late_cudagraph_skips": 'pt2_cudagraph_skips_total{pt2_compile_late="true"}',
         "recompiles": "pt2_recompiles_total",
         "recompile_limit_hits": "pt2_recompile_limit_hits_total",
@@ -125,14 +128,9 @@ def _ranks(limits: Thresholds) -> dict[str, str]:
     # Forwards only: a backward that comes from the cache is no compile.
     forwards = total(f'{COUNT}{{pt2_compile_kind="forward", pt2_rank!=""}}', limits.window)
     spent = block(by_rank('instance:pt2_spent_seconds:sum{pt2_rank!=""}'))
-    live = block(
-        f'{SIZE}{{pt2_rank!=""}} > 1\nand on ({PROCESS}) last_over_time({AGE}[{limits.silence}])'
-    )
     return {
         "rank:pt2_forward_compiles:max": by_rank(forwards),
         "run:pt2_rank_seconds:slowest": f"topk by ({RUN}) (1, {spent})",
         # Not the median, which of two ranks is half the slow one's time.
         "run:pt2_rank_seconds:quartile": f"quantile by ({RUN}) (0.25, {spent})",
-        "run:pt2_ranks:live": f"count by ({RUN}) (group by ({RUN}, pt2_rank) {live})",
-        "run:pt2_ranks:expected": f"max by ({RUN}) {live}",
     }

@@ -4,8 +4,10 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from deploy.prometheus.promql import AGE, JOB, PROCESS, RUN, SIZE, block
-from deploy.prometheus.thresholds import Thresholds
+from otel_pt2.backend.endings import FINISHED, OUTAGE
+from otel_pt2.backend.promql import AGE, JOB, PROCESS, RUN, SIZE, block, last
+from otel_pt2.backend.records import UNEXPECTED
+from otel_pt2.backend.thresholds import Thresholds
 
 THE_RUN = "{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}"
 # %q quotes the user's names, so that they stay text in a template's query.
@@ -21,6 +23,7 @@ class Alert:
     summary: str
     detail: str  # follows the run's name
     settles: bool = False
+    is_of_a_run: bool = True
 
     def rule(self, limits: Thresholds) -> dict[str, Any]:
         grafana = limits.grafana_url.rstrip("/")
@@ -32,6 +35,8 @@ class Alert:
             " Costliest finding: {{ .Labels.pt2_finding_rule }}"
             "{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.",
         )
+        description = f"{THE_RUN}{self.detail}{finding}" if self.is_of_a_run else self.detail
+        run = "run?var-job={{ urlquery $labels.job }}&var-run={{ urlquery $labels.pt2_job_id }}"
         return {
             "alert": self.name,
             "expr": self.expression,
@@ -39,11 +44,10 @@ class Alert:
             "labels": {"severity": self.severity},
             "annotations": {
                 "summary": self.summary,
-                "description": f"{THE_RUN}{self.detail}{finding}",
+                "description": description,
                 "runbook": runbook,
                 "runbook_url": runbook,  # the name that Grafana and most templates look for
-                "dashboard_url": f"{grafana}/d/otel-pt2-run"
-                "?var-job={{ urlquery $labels.job }}&var-run={{ urlquery $labels.pt2_job_id }}",
+                "dashboard_url": f"{grafana}/d/otel-pt2-{run if self.is_of_a_run else 'fleet'}",
             },
         }
 
@@ -54,7 +58,8 @@ def runbook_panel(alert: str) -> int:
 
 
 def alerts(limits: Thresholds) -> list[Alert]:
-    return [*_events(limits), *_after_warmup(limits), *_ranks(limits), *_earlier_runs(limits)]
+    groups = _events, _endings, _after_warmup, _ranks, _earlier_runs
+    return [alert for group in groups for alert in group(limits)]
 
 
 def _events(limits: Thresholds) -> list[Alert]:
@@ -66,21 +71,6 @@ def _events(limits: Thresholds) -> list[Alert]:
             "instance:pt2_slow_compiles:new",
             "A compile was slow.",
             f"{{{{ $value }}}} compile(s) over {limits.slow_compile_seconds} s {within}.",
-        ),
-        _worst_rank(
-            "PT2CompileStuck",
-            "critical",
-            "instance:pt2_compile_age_seconds:max",
-            "A compile is not finishing.",
-            "{{ $value | humanizeDuration }} into one compile. Its pt2.stall span has the stack.",
-            f" > {limits.stuck_compile_seconds}",
-        ),
-        _worst_rank(
-            "PT2DiedWhileCompiling",
-            "critical",
-            "instance:pt2_killed_compile_seconds:max",
-            "A process went silent in the middle of a compile.",
-            "last heard from {{ $value | humanizeDuration }} into a compile.",
         ),
         _worst_rank(
             "PT2RecompileLimitHit",
@@ -106,6 +96,44 @@ def _events(limits: Thresholds) -> list[Alert]:
     ]
 
 
+def _endings(limits: Thresholds) -> list[Alert]:
+    running, killed = (f"instance:pt2_{n}_seconds:max" for n in ("compile_age", "killed_compile"))
+    return [
+        _worst_rank(
+            "PT2CompileStuck",
+            "critical",
+            running,
+            "A compile is not finishing.",
+            f"{{{{ $value | humanizeDuration }}}} into one compile.{_whereabouts(running)} "
+            "Its pt2.stall span has the stack.",
+            f" > {limits.stuck_compile_seconds}",
+        ),
+        _worst_rank(
+            "PT2DiedWhileCompiling",
+            "critical",
+            killed,
+            "A process went silent in the middle of a compile.",
+            "last heard from {{ $value | humanizeDuration }} into a compile."
+            + _whereabouts(killed),
+        ),
+        _worst_rank(
+            "PT2RestartLoop",
+            "critical",
+            "instance:pt2_starts_cut_short:count",
+            "A job is restarted again and again in the middle of a compile.",
+            "{{ $value }} starts in a row ended in mid-compile.",
+        ),
+        Alert(
+            "PT2FleetSilent",
+            "warning",
+            OUTAGE,
+            "No compile telemetry is arriving.",
+            "{{ $value }} runs went silent at once, and no other is heard.",
+            is_of_a_run=False,
+        ),
+    ]
+
+
 def _after_warmup(limits: Thresholds) -> list[Alert]:
     """A job that keeps compiling never ends its warm-up, so its age is a second criterion."""
     within = f"in the last {limits.window}"
@@ -118,7 +146,15 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
         f"{LATE} {many} and {RECOMPILES} {many}\n"
         f"or {RECOMPILES} {many} and on ({PROCESS}) {block(endless)}"
     )
-    late = f"{LATE}\nor {RECOMPILES} and on ({PROCESS}) {block(overdue)}"
+    costly = f":new >= {limits.late_cost_seconds}"
+    late = (
+        f"{LATE} and instance:pt2_unexpected_compile_seconds{costly}\n"
+        # An older bridge does not say which compiles were expected.
+        f"or {LATE} and instance:pt2_late_compile_seconds{costly}\n"
+        f"  unless on ({PROCESS}) {last(UNEXPECTED, limits.window)}\n"
+        f"or {RECOMPILES} and instance:pt2_compile_seconds{costly}\n"
+        f"  and on ({PROCESS}) {block(overdue)} unless {LATE}"
+    )
     seconds = _each(
         f"topk(1, instance:pt2_late_compile_seconds:new{IN_RUN})",
         ", for {{ .Value | humanizeDuration }}",
@@ -153,7 +189,8 @@ def _ranks(limits: Thresholds) -> list[Alert]:
     forwards, live = "rank:pt2_forward_compiles:max", "run:pt2_ranks:live"
     slowest, quick = "run:pt2_rank_seconds:slowest", "run:pt2_rank_seconds:quartile"
     heard = f"last_over_time({AGE}{{job=%[1]q, pt2_job_id=%[2]q}}[{limits.silence}])"
-    silent = f"group by (pt2_rank) ({SIZE}{IN_RUN} > 1) unless on (pt2_rank) {heard}"
+    accounted_for = f"({heard} or {FINISHED}{IN_RUN})"
+    silent = f"group by (pt2_rank) ({SIZE}{IN_RUN} > 1) unless on (pt2_rank) {accounted_for}"
     return [
         Alert(
             "PT2RanksDiffer",
@@ -180,7 +217,7 @@ def _ranks(limits: Thresholds) -> list[Alert]:
             "PT2RankMissing",
             "critical",
             # With most ranks gone, the job is ending, or only its first rank compiles.
-            f"run:pt2_ranks:expected - {live} > 0 <= {live}",
+            f"run:pt2_ranks:missing <= {live}",
             "A rank is not reporting, while the others are.",
             ": {{ $value }} rank(s) missing."
             + _each(
@@ -226,6 +263,15 @@ def _rank_of(*records: str) -> str:
     """Names the worst rank by the first record that the run has. A label would split the alert."""
     worst = " or on () ".join(f"topk(1, {record}{IN_RUN})" for record in records)
     return _each(worst, "{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}")
+
+
+def _whereabouts(record: str) -> str:
+    return _each(
+        f"topk(1, {record}{IN_RUN})",
+        "{{ if .Labels.pt2_compiling_name }} It was in `{{ .Labels.pt2_compiling_name }}`"
+        "{{ with .Labels.pt2_compiling_place }} ({{ . }}){{ end }}"
+        "{{ with .Labels.pt2_phase_name }}, phase {{ . }}{{ end }}.{{ end }}",
+    )
 
 
 def _each(promql: str, text: str) -> str:

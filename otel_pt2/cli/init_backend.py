@@ -1,0 +1,78 @@
+"""`otel-pt2 init-backend`: write the Collector's config, the rules and the dashboards."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+
+from otel_pt2.backend import FILES, rules
+from otel_pt2.backend.thresholds import THRESHOLDS, Thresholds
+from otel_pt2.cli.report import print_notes, print_text
+from otel_pt2.errors import BadInputError
+from otel_pt2.model.words import printable
+
+# The user's to edit, so one that exists is kept.
+_CONFIGS = {
+    "collector-config.yaml": "run the contrib Collector with it",
+    "prometheus.yml": "a Prometheus config that loads the rules",
+}
+_RULES = {
+    "rules.yml": (rules.render, "the alerts, and the series that the dashboards read"),
+    "prometheus-rule.yaml": (rules.render_for_kubernetes, "the same, for the Prometheus Operator"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="where to write the files")
+    parser.add_argument(
+        "--thresholds",
+        type=Path,
+        metavar="FILE",
+        help="your thresholds and links (default: DIR/thresholds.yaml, written if it is missing)",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    folder, configs = arguments.folder, dict(_CONFIGS)
+    own = folder / THRESHOLDS.name
+    try:
+        limits = Thresholds.load(arguments.thresholds or (own if own.exists() else THRESHOLDS))
+        if not arguments.thresholds:
+            configs[own.name] = "your thresholds and links: edit it, and run this again"
+        done = _write(folder, configs, limits)
+    except OSError as error:
+        raise BadInputError(printable(f"cannot write {error.filename}: {error.strerror}")) from None
+    print_text("\n".join([f"In {printable(str(folder))}:", *done]))
+    if limits.grafana_url == Thresholds.load().grafana_url:
+        print_notes([f"alerts link to {limits.grafana_url}; set grafana_url to your own Grafana"])
+    return 0
+
+
+def _write(folder: Path, configs: dict[str, str], limits: Thresholds) -> list[str]:
+    for path in (folder / name for name in _RULES):
+        if path.exists() and rules.GENERATED.encode() not in path.read_bytes():
+            raise BadInputError(f"{printable(str(path))} is not otel-pt2's: name another folder")
+    (folder / "dashboards").mkdir(parents=True, exist_ok=True)
+    done = []
+    for name, purpose in configs.items():
+        if not (is_kept := (folder / name).exists()):
+            (folder / name).write_bytes((FILES / name).read_bytes())
+        done.append(("kept" if is_kept else "wrote", name, purpose))
+    for name, (render, purpose) in _RULES.items():
+        (folder / name).write_bytes(render(limits).encode())
+        done.append(("wrote", name, purpose))
+    for shipped in (FILES / "dashboards").glob("*.json"):
+        path = folder / "dashboards" / f"otel-pt2-{shipped.name}"
+        path.write_bytes(_dashboard(shipped, limits).encode())
+    done.append(("wrote", "dashboards/", "import these into Grafana, or provision the folder"))
+    return [f"  {verb:<6}{name:<23}{purpose}" for verb, name, purpose in done]
+
+
+def _dashboard(shipped: Path, limits: Thresholds) -> str:
+    """A dashboard's constants are named after the thresholds that it shares with the rules."""
+    board = json.loads(shipped.read_bytes())
+    for variable in board["templating"].get("list", ()):
+        if variable["type"] == "constant":
+            variable["query"] = str(getattr(limits, variable["name"]))
+    return json.dumps(board, indent=2) + "\n"

@@ -1,0 +1,1 @@
+"""Brings a run back from Jaeger or Tempo."""

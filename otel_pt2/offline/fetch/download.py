@@ -1,0 +1,92 @@
+"""Pages through a run's traces, and writes them as a capture."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from otel_pt2.errors import BadInputError
+from otel_pt2.export.capture import Capture
+from otel_pt2.export.otlp_json import decode_attributes, request_from_json
+from otel_pt2.model import names
+from otel_pt2.model.words import count
+from otel_pt2.offline.fetch.backends import LONGEST_SEARCH, Hit, Search
+from otel_pt2.offline.progress import ProgressLine
+
+PAGE = 100  # traces
+READERS = 4
+
+
+@dataclass
+class Fetched:
+    traces: int = 0
+    services: set[str] = field(default_factory=set)
+
+
+def download(searches: Iterable[Search], run: str, times: range, target: Path) -> Fetched:
+    """The file appears only when it is whole, and not at all if nothing was found."""
+    fetched, seen = Fetched(), set[str]()
+    with (
+        tempfile.TemporaryDirectory(prefix=".fetching-", dir=target.parent) as scratch,
+        ThreadPoolExecutor(READERS) as readers,
+        ProgressLine("fetched", 0) as progress,
+    ):
+        capture = Capture(scratch, {})
+        for page in (page for search in searches for page in _pages(search, times)):
+            new = {hit.trace_id: hit for hit in page if hit.trace_id not in seen}
+            seen.update(new)
+            for trace in readers.map(lambda hit: hit.read(), new.values()):
+                if groups := list(_of_the_run(trace, run)):
+                    capture.write_request(
+                        "traces", request_from_json("traces", {"resourceSpans": groups})
+                    )
+                    fetched.traces += 1
+                    fetched.services.update(map(_service_of, groups))
+                if capture.lost:
+                    raise BadInputError("the capture could not be written whole, and was removed")
+                progress.show(f"fetched {count(fetched.traces, 'trace')}")
+        for written in Path(scratch).iterdir():
+            os.replace(written, target)
+    return fetched
+
+
+def _pages(search: Search, times: range) -> Iterator[list[Hit]]:
+    """Neither API has a cursor, and each returns any traces that match, up to the limit.
+
+    So a full page is searched again as two halves of its time. Where its traces started too close
+    together for that, as the ranks of a job do, the limit is raised.
+    """
+    starts = range(times.start, times.stop, LONGEST_SEARCH)
+    pending = [(start, min(start + LONGEST_SEARCH, times.stop), PAGE) for start in starts]
+    while pending:
+        start, end, limit = pending.pop()
+        yield (hits := search(start, end, limit))
+        if len(hits) >= limit:
+            middle = statistics.median_low(hit.start for hit in hits)
+            if start < middle < end:
+                pending += [(start, middle, limit), (middle, end, limit)]
+            else:
+                pending.append((start, end, limit * 4))
+
+
+def _of_the_run(trace: Any, run: str) -> Iterator[Any]:
+    """A trace may also hold an application's spans, and other runs' that it started."""
+    for group in trace["resourceSpans"]:
+        scopes = group.get("scopeSpans") or ()
+        ours = [each for each in scopes if (each.get("scope") or {}).get("name") == names.SCOPE]
+        spans = (span for each in ours for span in each.get("spans") or ())
+        holders = (group.get("resource") or {}, *spans)
+        # Through an application's provider, a batch of phases names no run at all.
+        named = {decode_attributes(holder).get(names.JOB_ID) for holder in holders} - {None}
+        if ours and (run in named or not named):
+            yield {**group, "scopeSpans": ours}
+
+
+def _service_of(group: Any) -> str:
+    return str(decode_attributes(group.get("resource") or {}).get(names.SERVICE_NAME))

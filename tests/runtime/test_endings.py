@@ -1,0 +1,77 @@
+"""What a process's last export says of how it ended."""
+
+import textwrap
+
+import pytest
+
+from tests.support import jobs
+from tests.support.receiver import HttpReceiver
+
+pytestmark = pytest.mark.slow
+
+PRELUDE = """
+import multiprocessing, os, sys, time, torch
+from otel_pt2.runtime import session
+def compile_and(then=bool):
+    torch._dynamo.reset()
+    def backend(graph, inputs):
+        then()
+        return graph.forward
+    torch.compile(lambda x: x + 1, backend=backend)(torch.ones(1))
+def in_a_child(work):
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join()
+"""
+
+
+def run(tmp_path, receiver, source, **variables):
+    env = {**receiver.environment, "OTEL_PT2_EXIT_TIMEOUT": 30, **variables}
+    return jobs.run_python([jobs.script(tmp_path, PRELUDE + textwrap.dedent(source))], env)
+
+
+@pytest.mark.parametrize(
+    ("source", "outcome"),
+    [
+        ("compile_and()", "finished"),
+        ("compile_and(); 1 / 0", "failed"),
+        ("compile_and(sys.exit)", "interrupted"),
+        ("try: compile_and(sys.exit)\nexcept SystemExit: compile_and()", "finished"),
+        ("in_a_child(compile_and)", "finished"),
+        ("in_a_child(lambda: compile_and() or sys.exit(0))", "finished"),
+        ("in_a_child(lambda: compile_and() or sys.exit(1))", "failed"),
+    ],
+)
+def test_only_the_last_export_has_the_outcome(tmp_path, source, outcome):
+    with HttpReceiver() as receiver:
+        run(tmp_path, receiver, source, OTEL_METRIC_EXPORT_INTERVAL=100)
+    history = receiver.telemetry.history
+    ends = [point for point in history if point.name == "pt2.process.end"]
+    assert {(point.labels["pt2.process.outcome"], point.value) for point in ends} == {(outcome, 1)}
+    assert ends[0].message.time_unix_nano > max(root.end for root in receiver.telemetry.roots())
+
+
+def test_the_end_of_a_reported_compile_arrives_before_the_job_goes_on(tmp_path):
+    source = "session.ALL_CLEAR_PATIENCE = 30; compile_and(lambda: time.sleep(7.5)); os._exit(0)"
+    with HttpReceiver() as receiver:
+        run(tmp_path, receiver, source)
+    telemetry = receiver.telemetry
+    *_, before, last = (p.value for p in telemetry.history if p.name == "pt2.compile.active_age")
+    assert (before >= 5, last, telemetry.total("pt2.compile.duration")) == (True, 0, 1)
+    exports = [request for signal, request in telemetry.requests if signal == "metrics"]
+    in_between = {each.name for each in exports[-2].resource_metrics[0].scope_metrics[0].metrics}
+    assert in_between == {f"pt2.compile.active{more}" for more in ("", "_age", "_phase")}
+
+
+def test_a_backend_that_hangs_is_waited_for_once(tmp_path):
+    source = """
+        from otel_pt2.runtime.destinations import Destinations
+        wait, session.ALL_CLEAR_PATIENCE = Destinations.wait_for_metrics, 3
+        Destinations.wait_for_metrics = lambda *given: print(wait(*given), flush=True)
+        for _ in range(3):
+            compile_and(lambda: time.sleep(1.6))
+        os._exit(0)
+    """
+    with HttpReceiver(lambda call: "hang") as receiver:
+        done = run(tmp_path, receiver, source, OTEL_METRIC_EXPORT_INTERVAL=200)
+    assert done.stdout.split() == ["False"]

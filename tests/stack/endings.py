@@ -1,0 +1,74 @@
+"""Real jobs that end in each way that the rules must tell apart, on a stack of their own."""
+
+import dataclasses
+from pathlib import Path
+
+from otel_pt2.backend.endings import HEARD
+from tests.stack import fleet
+
+JOB = Path(__file__).with_name("ending_job.py")
+# The window is long, so that an alert which clears has not just grown old.
+LIMITS = dataclasses.replace(
+    fleet.LIMITS, window="10m", stuck_compile_seconds=600, late_cost_seconds=5, silence="12s"
+)
+KILLED_AT = 40  # seconds into a compile
+# A busy test machine must not look like a slow backend.
+PATIENT = "import otel_pt2.runtime.session as session; session.ALL_CLEAR_PATIENCE = 30"
+SLURM = {"OTEL_PT2_JOB_ID": None, "SLURM_NTASKS": 8, "SLURM_PROCID": 0}
+
+
+class Endings(fleet.Fleet):
+    def alerting(self, team):
+        found = self.prometheus.query(f'ALERTS{{team="{team}", alertstate="firing"}}')
+        return {labels["alertname"] for labels, _ in found}
+
+    def wait_until_silent(self, name):
+        """For long enough that any alert about it would have been raised."""
+        self.wait_for(f'time() - max({HEARD}{{team="{name}"}}) > 17')
+
+    def _play(self):
+        shipped_interval = {"OTEL_METRIC_EXPORT_INTERVAL": None}
+        self._start("oom", "SIGKILL", KILLED_AT, program=JOB, **shipped_interval)
+        self._start_ranks("uploading", "return")
+        self._start_ranks("raising", "raise")
+        self._end("preempted 0", "SIGKILL", 3, OTEL_PT2_JOB_ID="preempted")
+        for name, way in (("pool", "pool"), ("exit", "os._exit")):
+            self._run(name, way, 3, program=JOB, prelude=PATIENT)
+        self._start_under_slurm()
+        delay = LIMITS.late_cost_seconds + 0.5
+        self._start("cheap", "--late", 1)
+        self._start("expected", "--evaluate", "--late-delay", delay)
+        self._start("costly", "--late", 1, "--late-delay", delay)
+        self._loop()
+        self.wait_for('ALERTS{team="preempted", alertstate="firing"}')
+        self._end("preempted 1", "return", 1, OTEL_PT2_JOB_ID="preempted")
+        self._processes["oom"].communicate(timeout=fleet.PATIENCE)
+
+    def _end(self, name, how, seconds, **settings):
+        self._start(name, how, seconds, program=JOB, **settings).communicate(timeout=fleet.PATIENCE)
+
+    def _start_ranks(self, team, how):
+        """Rank 1 is gone at once, and rank 0 stays."""
+        ranks = {"OTEL_PT2_JOB_ID": team, "WORLD_SIZE": 2}
+        self._start(f"{team} 0", "--until", self._folder / "never", RANK=0, **ranks)
+        self._end(f"{team} 1", how, 0, RANK=1, **ranks)
+
+    def _start_under_slurm(self):
+        stays = "--until", self._folder / "never"
+        self._start("sbatch", *stays, SLURM_JOB_ID=41, **SLURM)
+        mpi = {**SLURM, "SLURM_JOB_ID": 42, "OMPI_COMM_WORLD_SIZE": 2, "PMIX_NAMESPACE": 1856962561}
+        self._start("mpirun 0", *stays, OMPI_COMM_WORLD_RANK=0, **mpi)
+        self._start("mpirun 1", *stays, OMPI_COMM_WORLD_RANK=1, SLURM_STEP_ID=0, **mpi)
+
+    def _loop(self):
+        """Slurm requeues it, so each start has another job id."""
+        self.after_starts = []
+        for count in range(3):
+            requeued = {"SLURM_JOB_ID": 43, "SLURM_RESTART_COUNT": count, **SLURM}
+            self._end(f"looping {count}", "SIGTERM", 2, **requeued)
+            self.wait_for(f'count(instance:pt2_cut_short:timestamp{{team="looping"}}) > {count}')
+            self.wait_for(f'time() - max({HEARD}{{team="looping"}}) > 2')
+            self.after_starts.append(self.alerting("looping"))
+
+    def get_through(self):
+        self._end("looping 3", "return", 0, SLURM_JOB_ID=43, SLURM_RESTART_COUNT=3, **SLURM)
