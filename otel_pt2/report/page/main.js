@@ -15,7 +15,7 @@ function showRun(number) {
     history.replaceState(null, "", addressOf(openPlace()));
     placeChanged();
   });
-  fill(report, headline(run), run.partial && h("p.warn", { id: "partial" }, run.partial), leftOut(run), notes(),
+  fill(report, headline(run), run.partial && h("p.warn", { id: "partial" }, prose(run.partial)), leftOut(run), notes(),
     findingsSection(run),
     ranksSection(run),
     timeline && h(".pair", null, graphSection(run) || hotFunctionsSection(run), stagesSection(run)),
