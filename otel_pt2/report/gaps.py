@@ -21,7 +21,8 @@ def describe_gaps(run: Run) -> str:
     downloads = [process for process in run.processes if process.is_download]
     advice = " `otel-pt2 fetch` brings all of it." if downloads else ""
     if signs:
-        return f"This is only a part of the run: {', and '.join(signs)}.{advice}"
+        verb = "is" if absent else "may be"  # in some jobs only a few ranks compile
+        return f"This {verb} only a part of the run: {', and '.join(signs)}.{advice}"
     if not all(map(_lists_every_compile, downloads)):
         return f"This is a download, and may be only a part of the run.{advice}"
     return ""

@@ -190,7 +190,7 @@ def test_report_marks_late_compiles_and_missing_ranks(start, cli, tmp_path):
     assert [each["late"] for each in run["compiles"]] == [False, True]
     text = cli("report", tmp_path / "capture").stdout
     assert "1 late (after warm-up)" in text and "recompile, late]" in text
-    part = "This is only a part of the run: it has compiles of 1 of 3 ranks."
+    part = "This may be only a part of the run: it has compiles of 1 of 3 ranks."
     assert part in text and part in cli("diff", *[tmp_path / "capture"] * 2).stdout
 
 
