@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 COMPILER = "torch._dynamo"
 EXPORTER = "torch.export._trace"
 TRITON = "triton"
+ENGINE_PACKAGES = ("vllm",)
 THREAD_PREFIX = "otel-pt2"  # of the names of the bridge's own threads
 
 
@@ -71,7 +72,10 @@ class ImportWatch:
 
 
 class CompilerWatch(ImportWatch):
-    """Waits for Dynamo. If PyTorch and Triton are both there without it, it calls back then too."""
+    """Waits for Dynamo. If PyTorch and Triton are both there without it, it calls back then too.
+
+    If an engine's module is what imports Dynamo, that finishes first, as the exporter does.
+    """
 
     def __init__(self, callback: "Callable[[], object]") -> None:
         super().__init__(COMPILER, callback)
@@ -82,7 +86,7 @@ class CompilerWatch(ImportWatch):
 
     def _wants(self, name: str) -> bool:
         is_pair = name == TRITON or (name == "torch" and TRITON in sys.modules)
-        return is_pair or super()._wants(name)
+        return is_pair or name.partition(".")[0] in ENGINE_PACKAGES or super()._wants(name)
 
     def _run(self, loader: "Any", module: "Any") -> None:
         super()._run(loader, module)

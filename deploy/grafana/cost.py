@@ -4,9 +4,11 @@ from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
 from deploy.grafana.boards import frame, label_variable, threshold, with_times
+from otel_pt2.backend.cold_starts import ENVIRONMENT, GRAPHS, starts
 from otel_pt2.backend.promql import FINDING, JOB, OWNER, RUN, with_label
 
-CHOSEN = '{namespace=~"$namespace", team=~"$team"}'
+OWNERS = 'namespace=~"$namespace", team=~"$team"'
+CHOSEN = f"{{{OWNERS}}}"
 RANGE = "[$__range]"
 # Looks ahead, since Grafana's last step is the start of the current week.
 WEEK = "[1w] offset -1w"
@@ -48,6 +50,16 @@ def board() -> dashboard.Dashboard:
             f"{{{{cache}}}} {TEAM}",
             "short",
         ),
+        _ranked(
+            "Compiled cold again", _repeated(), f"{HOURS} that a shared cache would save"
+        ).description(
+            "Graphs that an earlier start had already compiled, in the same environment."
+        ),
+        _ranked_runs("Why starts were cold", _cold_starts()).description(
+            "lost_cache: an earlier start had the same graphs and environment. "
+            "changed_environment: it had the same graphs, with another setting or version. "
+            "first: no earlier start had these graphs."
+        ),
         _ranked("Latest PyTorch against earlier ones", _upgrade(), "Times the compile time"),
         panels.weekly(
             "Compile time by PyTorch version, by week",
@@ -65,6 +77,15 @@ def board() -> dashboard.Dashboard:
 def _ranked_runs(title: str, hours: str) -> panels.Panel:
     rows = with_times(f"topk(50, {hours})", CHOSEN)
     return panels.runs_table(title, f"sort_desc({rows})", HOURS, has_times=True)
+
+
+def _repeated() -> str:
+    return f"sum by ({GRAPHS}, {JOB}) ({starts('lost_cache', '$__range', OWNERS)}) / 3600"
+
+
+def _cold_starts() -> str:
+    cold = starts("first|lost_cache|changed_environment", "$__range", OWNERS)
+    return f"sum by ({RUN}, miss, {GRAPHS}, {ENVIRONMENT}) ({cold}) / 3600"
 
 
 def _findings() -> str:

@@ -14,6 +14,7 @@ from deploy.grafana.boards import (
     worst_rank,
 )
 from otel_pt2.backend.promql import AGE, FINDING, PROCESS, WHEREABOUTS, last
+from otel_pt2.model.findings import TO_ACT_ON
 
 RUN = "${run:doublequote}"
 IN_RUN = f"job={JOB}, pt2_job_id={RUN}"
@@ -61,8 +62,9 @@ def _totals() -> list[panels.Panel]:
 
 def _what_to_change() -> panels.Panel:
     columns = ("title", "fix.text", "advice")
+    verdicts = " || ".join(f'span.pt2.finding.verdict = "{verdict}"' for verdict in TO_ACT_ON)
     found = _search(
-        'name = "pt2.finding" && span.pt2.finding.verdict = "fix"',
+        f'name = "pt2.finding" && ({verdicts})',
         *(f"pt2.finding.{column}" for column in columns),
         "code.file.path",
         "code.line.number",

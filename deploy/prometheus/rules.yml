@@ -294,11 +294,11 @@ groups:
     expr: |-
       sum by (job, namespace, team, pt2_job_id) (
         (
-          sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_cache_lookups_total{pt2_cache_name=~"fx_graph|aot_autograd", pt2_cache_result=~"hit"}[15m]))
+          sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_cache_lookups_total{pt2_cache_name=~"fx_graph|aot_autograd|load", pt2_cache_result=~"hit"}[15m]))
         ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
       ) / (sum by (job, namespace, team, pt2_job_id) (
         (
-          sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_cache_lookups_total{pt2_cache_name=~"fx_graph|aot_autograd", pt2_cache_result=~"hit|miss|bypass"}[15m]))
+          sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_cache_lookups_total{pt2_cache_name=~"fx_graph|aot_autograd|load", pt2_cache_result=~"hit|miss|bypass"}[15m]))
         ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
       ) > 0)
       and on (job, namespace, team, pt2_job_id) run:pt2_compiles:new
@@ -438,6 +438,45 @@ groups:
       )
   - record: job:pt2_version_seen:timestamp
     expr: group by (job, namespace, team, pt2_torch_version) (run:pt2_version_seconds:max) * time()
+  - record: instance:pt2_cold_seconds:max
+    expr: |-
+      (
+        last_over_time(instance:pt2_cold_seconds:max[1h] offset 1ms) and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_startup_graphs, pt2_startup_environment) (
+            last_over_time(pt2_startup_cache_seconds[15m])
+            unless last_over_time(pt2_startup_cache_seconds[1h] offset 15m)
+          )
+          * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) instance:pt2_job_size:max
+        )
+      )
+      or on (job, pt2_job_id, pt2_rank, instance, process_pid) label_replace((
+        max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_startup_graphs, pt2_startup_environment) (
+          last_over_time(pt2_startup_cache_seconds[15m])
+          unless last_over_time(pt2_startup_cache_seconds[1h] offset 15m)
+        )
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) instance:pt2_job_size:max
+      ) == 0, "miss", "none", "", "")
+      or on (job, pt2_job_id, pt2_rank, instance, process_pid) label_replace((
+        max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_startup_graphs, pt2_startup_environment) (
+          last_over_time(pt2_startup_cache_seconds[15m])
+          unless last_over_time(pt2_startup_cache_seconds[1h] offset 15m)
+        )
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) instance:pt2_job_size:max
+      ) and on (pt2_startup_graphs, pt2_startup_environment) last_over_time(instance:pt2_cold_seconds:max[7d] offset 5m), "miss", "lost_cache", "", "")
+      or on (job, pt2_job_id, pt2_rank, instance, process_pid) label_replace((
+        max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_startup_graphs, pt2_startup_environment) (
+          last_over_time(pt2_startup_cache_seconds[15m])
+          unless last_over_time(pt2_startup_cache_seconds[1h] offset 15m)
+        )
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) instance:pt2_job_size:max
+      ) and on (pt2_startup_graphs) last_over_time(instance:pt2_cold_seconds:max[7d] offset 5m), "miss", "changed_environment", "", "")
+      or on (job, pt2_job_id, pt2_rank, instance, process_pid) label_replace((
+        max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_startup_graphs, pt2_startup_environment) (
+          last_over_time(pt2_startup_cache_seconds[15m])
+          unless last_over_time(pt2_startup_cache_seconds[1h] offset 15m)
+        )
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) instance:pt2_job_size:max
+      ), "miss", "first", "", "")
   - alert: PT2CompileSlow
     expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_slow_compiles:new)
     labels:
@@ -724,14 +763,33 @@ groups:
     annotations:
       summary: The compile cache has stopped hitting.
       description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}: {{ $value | humanizePercentage
-        }} of lookups hit, where earlier runs were warm.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        }} of lookups hit, where earlier runs were warm.{{ range printf "topk(1, instance:pt2_cold_seconds:max{job=%[1]q,
         pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
-        }} at {{ . }}{{ end }}.{{ end }}'
+        $labels.team | query }}{{ if eq .Labels.miss "lost_cache" }} An earlier start had the same graphs
+        and the same environment, so the cache was lost.{{ else if eq .Labels.miss "changed_environment"
+        }} Earlier starts had the same graphs in another environment: a setting or a version has changed.{{
+        else if eq .Labels.miss "first" }} No earlier start had these graphs.{{ end }}{{ end }}{{ range
+        printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest finding: {{
+        .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=36822
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=36822
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
+  - alert: PT2AlwaysCold
+    expr: |-
+      sum by (job, namespace, team) (last_over_time(instance:pt2_cold_seconds:max{miss=~"lost_cache", job!~"(.*/)?unknown_service.*"}[7d])) >= 600
+      and count by (job, namespace, team) (last_over_time(instance:pt2_cold_seconds:max{miss=~"lost_cache", job!~"(.*/)?unknown_service.*"}[7d])) >= 3
+      unless on (job, namespace, team) last_over_time(instance:pt2_cold_seconds:max{miss=~"none"}[7d])
+    labels:
+      severity: info
+    annotations:
+      summary: A job never starts warm.
+      description: '{{ $labels.job }} had no warm start within 7d. A shared cache would have saved {{
+        $value | printf "%.0f" }} accelerator-seconds.'
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=58457
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=58457
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-cost
   - alert: PT2CompileTimeRegressed
     expr: |-
       run:pt2_compile_seconds:max / on (job, namespace, team) group_left () job:pt2_compile_seconds:usual > 2

@@ -29,5 +29,7 @@ slow_rank_seconds: 60
 earlier_runs_needed: 2
 collapsed_hit_rate: 0.1
 usual_hit_rate: 0.5
+always_cold_starts: 3 # that compiled again what an earlier start had, with no warm one
+always_cold_seconds: 600 # accelerator-seconds that those starts spent on it
 regression_factor: 2
 regression_seconds: 60

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otel_pt2.assemble import gathering, roots
+from otel_pt2.assemble import accounting, gathering, roots
 from otel_pt2.assemble.folding import Folder
 from otel_pt2.assemble.kernels import KernelFolder
 from otel_pt2.assemble.publishing import Publisher
-from otel_pt2.assemble.state import MAX_NAMES, OTHER_NAMES, OpenCompile, OpenPhase, OpenThread
 from otel_pt2.assemble.state import InFlight as InFlight
+from otel_pt2.assemble.state import OpenCompile, OpenPhase, OpenThread
 from otel_pt2.facts.counters import RISES, counter_kind
 from otel_pt2.facts.cudagraphs import count_recording
 from otel_pt2.facts.kernels import CHOICES, KernelTimed, template_choice
@@ -24,6 +24,7 @@ from otel_pt2.model.events import (
     Failure,
     Instant,
     MetricsRecorded,
+    Named,
     NeverCalled,
     OutsidePhases,
     PhaseEnded,
@@ -35,8 +36,8 @@ from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import Link, SpanIds
 from otel_pt2.model.stages import (
     CUDAGRAPH_RECORD,
+    LOAD,
     OWN_ROOTS,
-    ROOT_KINDS,
     TRITON_PHASES,
     Traits,
     traits_of,
@@ -45,7 +46,6 @@ from otel_pt2.settings import Settings
 
 MAX_RESTING = 64
 MAX_DEPTH = 256
-MAX_MAJOR = 1024  # durations of major phases kept for one compile's histograms
 
 
 class Assembler:
@@ -89,6 +89,8 @@ class Assembler:
         elif thread := self._threads.get(event.thread):
             if type(event) is StackSampled:
                 thread.stack[-1].add_sample(event.frame, event.weight)
+            elif type(event) is Named:
+                roots.rename(thread.stack[-1].compile, event.subject, self._out.redactor)
             else:
                 self._take(event, thread.stack)
 
@@ -161,7 +163,7 @@ class Assembler:
         if parent is not None and parent.failing_child is not None and event.name != "gc":
             self._release_failures(parent, is_error=False)  # the work goes on, so it was handled
         concurrent = parent is not None and parent.concurrent
-        if event.name in ROOT_KINDS:
+        if roots.opens_root(event.name, parent):
             parent, concurrent = self._open_root(event, traits, time_ns, parent).root, False
         elif parent is None:
             owner = self._waiting_compile(event, traits)
@@ -195,10 +197,12 @@ class Assembler:
 
     def _waiting_compile(self, event: PhaseStarted, traits: Traits) -> OpenCompile | None:
         """The compile for which a pool thread does this phase, if that is what it is."""
-        if event.compile_id is not None or traits.stage not in ("kernel_compile", "autotune"):
+        # A Triton phase is the job's own kernel, on the job's own thread.
+        if event.compile_id is not None or event.name in TRITON_PHASES:
             return None
-        if event.name in TRITON_PHASES:  # the job's own kernel, on the job's own thread
-            return None
+        if traits.stage not in ("kernel_compile", "autotune"):
+            loads = (found for found in reversed(self._open) if found.root.name == LOAD)
+            return next(loads, None) if traits.stage == "cache" else None
         building = ("kernel_compile", "autotune", "inductor")
         likeliest_last = sorted(
             self._open, key=lambda found: self._stack_of(found.thread)[-1].stage in building
@@ -240,6 +244,7 @@ class Assembler:
                 listener.compile_started(started)
         if kind == "runtime" and compile.id is not None and event.name != roots.AT_CALL:
             compile.awaits_record = True
+        compile.resumed_ns = time_ns
         self._open += (compile,)
         self.in_flight += (compile.flight,)
         return compile
@@ -254,7 +259,9 @@ class Assembler:
             root.parent.kept, parent = True, self._out.ids_of(root.parent)
         else:
             parent, linked = (caller, None) if self._nests_under_caller else (None, caller)
-            links = [Link("caller", ids) for ids in (linked, self._launcher) if ids is not None]
+            is_caller = caller and self._launcher and caller[:2] == self._launcher[:2]
+            targets = (linked, None if is_caller else self._launcher)
+            links = [Link("caller", ids) for ids in targets if ids is not None]
         root.ids = self._out.new_ids(parent)
         function, own_label = roots.function_of(source.subject, self._out.redactor)
         name = roots.root_name(source.kind, label or own_label)
@@ -263,6 +270,7 @@ class Assembler:
         )
         outer = root.parent.compile.draft.compile.ids if root.parent else None
         compile = Compile(top, function, links, outer, kind=source.kind, phase_name=root.name)
+        compile.engine = source.subject.engine
         return Draft(compile, source.subject, self._out.redactor)
 
     def _end(self, event: PhaseEnded) -> None:
@@ -307,8 +315,7 @@ class Assembler:
             compile.draft.redactor = compile.draft.redactor.knowing(failure.strings)
         if failure is None and phase.failing_child is not None:
             self._release_failures(phase, is_error=False)
-        if not phase.concurrent:
-            _account(phase)
+        accounting.account(phase)
         if parent is not None and phase is not compile.root:
             if phase.concurrent and not parent.concurrent:
                 self._place_concurrent(phase)
@@ -341,6 +348,7 @@ class Assembler:
         """`phase`, the root itself or its child, has ended."""
         compile, root = phase.compile, phase.compile.root
         self._open = tuple(found for found in self._open if found is not compile)
+        accounting.note_overlap(compile, self._open, phase.end_ns)
         root.end_ns, root.total_ns = phase.end_ns, phase.end_ns - root.start_ns
         root.interrupted, compile.draft.failure = phase.interrupted, phase.failure
         if cpu_ns is not None and compile.subject.cpu_ns is not None:
@@ -423,26 +431,3 @@ class Assembler:
 def _snapshot(source: OpenCompile) -> Compile:
     compile = source.draft.compile
     return replace(compile, root=replace(compile.root))
-
-
-def _account(phase: OpenPhase) -> None:
-    """A compile's totals count each phase, whether or not it gets a span."""
-    compile, traits = phase.compile, phase.traits
-    totals, key = compile.self_ns, (traits.family, phase.stage, phase.backward)
-    if key not in totals and len(totals) >= MAX_NAMES:
-        key = (OTHER_NAMES, phase.stage, phase.backward)
-    totals[key] = totals.get(key, 0) + phase.total_ns - phase.covered_ns - phase.hidden_ns
-    if traits.attempt:
-        compile.last_attempt_ns = phase.total_ns
-    elif traits.major and not _is_inside_namesake(phase):
-        if len(compile.major) < MAX_MAJOR:
-            compile.major.append((phase.name, phase.total_ns / 1e9))
-        else:
-            count_dropped("measurement", "limit")
-
-
-def _is_inside_namesake(phase: OpenPhase) -> bool:
-    outer = phase.parent
-    while outer is not None and outer.compile is phase.compile and outer.name != phase.name:
-        outer = outer.parent
-    return outer is not None and outer.compile is phase.compile

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from otel_pt2.assemble.accounting import own_seconds
 from otel_pt2.assemble.state import OpenCompile, OpenPhase, TimedKernel
 from otel_pt2.facts.counters import RISES
 from otel_pt2.facts.failure import mark_as_error, raised_in
@@ -70,8 +71,8 @@ class Publisher:
                 compile.routine_count += fact.is_routine
                 if fact.is_routine and compile.routine_count > MAX_ROUTINE_FACTS:
                     continue
-                compile.fact_count += 1
-                if compile.fact_count > MAX_FACTS:
+                compile.fact_count += not fact.BOUNDS_ITSELF
+                if compile.fact_count > MAX_FACTS and not fact.BOUNDS_ITSELF:
                     count_dropped("event", "limit")
                 else:
                     phase.facts, phase.kept = (*phase.facts, fact), True
@@ -132,7 +133,9 @@ class Publisher:
         self._fill(compile.root, source.root)
         compile.cpu_time = None if source.cpu_ns is None else source.cpu_ns / 1e9
         compile.idle_time = source.idle_ns / 1e9
-        compile.stages = _sums((stage, ns / 1e9) for (_, stage, _), ns in source.self_ns.items())
+        compile.overlap_time = source.overlap_ns / 1e9
+        spent = own_seconds(source, compile.own_share)
+        compile.stages = _sums((stage, seconds) for (_, stage, _), seconds in spent.items())
         compile.passes = _sums((PASS_GROUPS[n], s) for n, s in source.major if n in PASS_GROUPS)
         for finish in self._finishers:
             finish(draft)
@@ -140,10 +143,10 @@ class Publisher:
         compile.phases = sorted(source.phases, key=lambda phase: (phase.start_ns, -phase.end_ns))
         measurements = source.measurements + [m for fact in draft.facts for m in fact.measure()]
         measurements += [(RISES, kind, rise) for kind, rise in draft.counters.items()]
-        for (family, stage, backward), self_ns in source.self_ns.items():
+        for (family, stage, backward), seconds in spent.items():
             labels = stage, compile.cache, "backward" if backward else "forward"
-            measurements.append((COMPILE_TIME, labels, self_ns / 1e9))
-            measurements.append((SELF_TIME, (family, stage), self_ns / 1e9))
+            measurements.append((COMPILE_TIME, labels, seconds))
+            measurements.append((SELF_TIME, (family, stage), seconds))
         for listener in self.listeners:
             listener.compile_finished(compile, source.major)
         self.measured(measurements)

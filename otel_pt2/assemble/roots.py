@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from otel_pt2.assemble.state import OpenCompile
+from otel_pt2.assemble.state import OpenCompile, OpenPhase
 from otel_pt2.facts.graph_break import GraphBreak
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Frame, Place, resumed_function
@@ -12,11 +12,24 @@ from otel_pt2.model.compiles import Function
 from otel_pt2.model.events import MetricsRecorded, PhaseStarted, Subject
 from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import Link, SpanIds, clean_text
-from otel_pt2.model.stages import ROOT_KINDS, TRITON_PHASES, Traits
+from otel_pt2.model.stages import (
+    CACHE_HIT,
+    ENGINE_COMPILE,
+    FULLGRAPH_CAPTURE,
+    ROOT_KINDS,
+    TRITON_PHASES,
+    Traits,
+)
 
 MAX_FORWARDS = 1024  # compile ids remembered
 MAX_NAMESAKES = 16  # forwards remembered for each of them
 AT_CALL = "at_call"  # stands for a phase, where something happened outside all of them
+
+
+def opens_root(name: str, parent: OpenPhase | None) -> bool:
+    """An engine's compile is one root, though it calls `aot_compile()`."""
+    is_engines = parent is not None and parent.name == ENGINE_COMPILE
+    return name in ROOT_KINDS and not (is_engines and name == FULLGRAPH_CAPTURE)
 
 
 def kind_of(event: PhaseStarted, traits: Traits, subject: Subject) -> str:
@@ -27,6 +40,8 @@ def kind_of(event: PhaseStarted, traits: Traits, subject: Subject) -> str:
         return "compiled_autograd"
     if event.precompiled:
         return "forward"
+    if event.name == CACHE_HIT:  # outside a compile, so a loader that has no hook is at work
+        return "load"
     at_call = traits.stage in ("autotune", "cudagraphs") or event.name in (*TRITON_PHASES, AT_CALL)
     return kind or ("runtime" if at_call else "other")
 
@@ -53,7 +68,14 @@ def function_of(subject: Subject, redactor: Redactor) -> tuple[Function, str]:
         function.file, function.line = redactor.text(subject.code.file), subject.code.line
     if subject.call_site is not None and (file := redactor.text(subject.call_site.file)):
         function.call_site = Place(file, subject.call_site.line)
-    return function, (subject.wraps or label).rpartition("<locals>.")[2]
+    label = subject.wraps or label or redactor.text(subject.load_file)
+    return function, label.rpartition("<locals>.")[2]
+
+
+def rename(source: OpenCompile, subject: Subject, redactor: Redactor) -> None:
+    compile, subject.call_site = source.draft.compile, source.subject.call_site
+    compile.function, label = function_of(subject, redactor)
+    compile.root.name = root_name(source.kind, label)
 
 
 def name_from_record(source: OpenCompile, redactor: Redactor) -> None:
@@ -61,9 +83,7 @@ def name_from_record(source: OpenCompile, redactor: Redactor) -> None:
     compile, record = source.draft.compile, source.draft.record
     name, file, line = (record.get(key) for key in ("co_name", "co_filename", "co_firstlineno"))
     if not compile.function.name and type(name) is type(file) is str and type(line) is int:
-        subject = Subject(Frame(str(name), str(file), line), call_site=source.subject.call_site)
-        compile.function, label = function_of(subject, redactor)
-        compile.root.name = root_name(source.kind, label)
+        rename(source, Subject(Frame(str(name), str(file), line)), redactor)
 
 
 def gathering_key(
@@ -79,7 +99,8 @@ def owns_record(compile: OpenCompile, event: MetricsRecorded) -> bool:
     fields = event.fields
     if compile.thread != event.thread or (compile.has_record and compile.kind != "runtime"):
         return False
-    if compile.kind == "other" or (compile.kind == "compiled_autograd" and not compile.root.name):
+    is_capture = compile.kind == "compiled_autograd" and not compile.root.name
+    if compile.kind in ("other", "load") or is_capture:
         return False  # PyTorch keeps no record of these
     runtime = fields.get("is_runtime") is True
     backward = fields.get("is_forward") is False and not runtime
@@ -96,6 +117,8 @@ def outcome_of(compile: OpenCompile) -> str:
     draft = compile.draft
     if compile.root.interrupted:
         return "interrupted"
+    if draft.failure is not None and compile.subject.handles_failure:
+        return "rejected"
     if draft.failure is not None:
         return "fallback" if draft.failure.suppressed else "error"
     if compile.root.name != "dynamo":

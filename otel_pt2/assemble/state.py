@@ -91,6 +91,12 @@ class OpenCompile:
     cpu_ns: int | None = None
     idle_ns: int = 0
     last_attempt_ns: int = 0
+    resumed_ns: int = 0  # when its present top-level phase started
+    shadowed_ns: int = 0  # until then, a root that had started earlier was at work too
+    overlap_ns: int = 0
+    # Of a load's threads: self time as in `self_ns`, and their first start and last end.
+    helpers_ns: dict[tuple[str, str, bool], int] = field(default_factory=dict)
+    helped: tuple[int, int] | None = None
     phases: list[Phase] = field(default_factory=list)
     measurements: list[Measurement] = field(default_factory=list)
     self_ns: dict[tuple[str, str, bool], int] = field(default_factory=dict)  # family, stage, bwd

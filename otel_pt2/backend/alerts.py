@@ -4,8 +4,9 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
+from otel_pt2.backend.cold_starts import STARTS, starts
 from otel_pt2.backend.endings import FINISHED, OUTAGE
-from otel_pt2.backend.promql import AGE, JOB, PROCESS, RUN, SIZE, block, last
+from otel_pt2.backend.promql import AGE, JOB, NAMED, PROCESS, RUN, SIZE, block, last
 from otel_pt2.backend.records import UNEXPECTED
 from otel_pt2.backend.thresholds import Thresholds
 
@@ -24,6 +25,7 @@ class Alert:
     detail: str  # follows the run's name
     settles: bool = False
     is_of_a_run: bool = True
+    dashboard: str = "fleet"  # for one that is not
 
     def rule(self, limits: Thresholds) -> dict[str, Any]:
         grafana = limits.grafana_url.rstrip("/")
@@ -37,6 +39,7 @@ class Alert:
         )
         description = f"{THE_RUN}{self.detail}{finding}" if self.is_of_a_run else self.detail
         run = "run?var-job={{ urlquery $labels.job }}&var-run={{ urlquery $labels.pt2_job_id }}"
+        page = run if self.is_of_a_run else self.dashboard
         return {
             "alert": self.name,
             "expr": self.expression,
@@ -47,7 +50,7 @@ class Alert:
                 "description": description,
                 "runbook": runbook,
                 "runbook_url": runbook,  # the name that Grafana and most templates look for
-                "dashboard_url": f"{grafana}/d/otel-pt2-{run if self.is_of_a_run else 'fleet'}",
+                "dashboard_url": f"{grafana}/d/otel-pt2-{page}",
             },
         }
 
@@ -231,6 +234,15 @@ def _ranks(limits: Thresholds) -> list[Alert]:
 
 def _earlier_runs(limits: Thresholds) -> list[Alert]:
     usual_seconds = f"on ({JOB}) group_left () job:pt2_compile_seconds:usual"
+    why_cold = _each(
+        f"topk(1, {STARTS}{IN_RUN})",
+        '{{ if eq .Labels.miss "lost_cache" }} An earlier start had the same graphs and the same'
+        " environment, so the cache was lost."
+        '{{ else if eq .Labels.miss "changed_environment" }} Earlier starts had the same graphs in'
+        " another environment: a setting or a version has changed."
+        '{{ else if eq .Labels.miss "first" }} No earlier start had these graphs.{{ end }}',
+    )
+    repeated = starts("lost_cache", limits.history, NAMED)
     return [
         Alert(
             "PT2CacheHitRateCollapsed",
@@ -238,8 +250,21 @@ def _earlier_runs(limits: Thresholds) -> list[Alert]:
             f"run:pt2_cache_hits:ratio < {limits.collapsed_hit_rate}\n"
             f"and on ({JOB}) job:pt2_cache_hits:usual >= {limits.usual_hit_rate}",
             "The compile cache has stopped hitting.",
-            ": {{ $value | humanizePercentage }} of lookups hit, where earlier runs were warm.",
+            ": {{ $value | humanizePercentage }} of lookups hit, where earlier runs were warm."
+            + why_cold,
             settles=True,
+        ),
+        Alert(
+            "PT2AlwaysCold",
+            "info",
+            f"sum by ({JOB}) ({repeated}) >= {limits.always_cold_seconds}\n"
+            f"and count by ({JOB}) ({repeated}) >= {limits.always_cold_starts}\n"
+            f"unless on ({JOB}) {starts('none', limits.history)}",
+            "A job never starts warm.",
+            f"{{{{ $labels.job }}}} had no warm start within {limits.history}. A shared cache would"
+            ' have saved {{ $value | printf "%.0f" }} accelerator-seconds.',
+            is_of_a_run=False,
+            dashboard="cost",
         ),
         Alert(
             "PT2CompileTimeRegressed",

@@ -11,6 +11,7 @@ from otel_pt2.backend.promql import (
     RUN,
     SIZE,
     block,
+    just_begun,
     owned,
     total,
     with_label,
@@ -30,10 +31,7 @@ def records(limits: Thresholds) -> dict[str, str]:
         return f"{_held(record, by)} - {_held(before(record), by)} != 0"
 
     spent, startup = "instance:pt2_spent_seconds:sum", "pt2_startup_time_seconds"
-    just_started = (
-        f"last_over_time({startup}[{limits.window}])\n"
-        f"unless last_over_time({startup}[{limits.longest_gap}] offset {limits.window})"
-    )
+    just_started = just_begun(startup, limits.window, limits.longest_gap)
     versioned = owned("instance:pt2_compile_seconds:sum", "pt2_torch_version")
     return {
         "run:pt2_lost_seconds:delta": lost(spent, RUN),

@@ -8,6 +8,7 @@ RUN = f"{JOB}, pt2_job_id"
 # As a process's own series spell it. They have a pid where processes may share an instance.
 PROCESS = "job, pt2_job_id, pt2_rank, instance, process_pid"
 FINDING = "pt2_finding_rule, pt2_finding_place, pt2_finding_fingerprint"
+NAMED = 'job!~"(.*/)?unknown_service.*"'  # unnamed jobs share only that name
 ALLOCATION = "pt2_job_allocation"
 WHEREABOUTS = "pt2_compiling_name, pt2_compiling_place, pt2_phase_name"
 
@@ -36,6 +37,11 @@ def new_events(selector: str, window: str, longest_gap: str) -> str:
     latest = f"last_over_time({selector}[{window}])"
     earlier = f"last_over_time({selector}[{longest_gap}] offset {window})"
     return f"({latest} - {earlier} >= 0)\nor {latest}"
+
+
+def just_begun(gauge: str, window: str, longest_gap: str) -> str:
+    """The series whose first sample lies within `window`."""
+    return f"{last(gauge, window)}\nunless last_over_time({gauge}[{longest_gap}] offset {window})"
 
 
 def total(selector: str, window: str, by: str = PROCESS) -> str:

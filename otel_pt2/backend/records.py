@@ -7,6 +7,7 @@ from otel_pt2.backend.promql import (
     COMPILER,
     FINDING,
     JOB,
+    NAMED,
     OWNER,
     PROCESS,
     RUN,
@@ -96,13 +97,13 @@ def _events(limits: Thresholds) -> dict[str, str]:
 
 def _runs(limits: Thresholds) -> dict[str, str]:
     def lookups(results: str) -> str:
-        labels = f'pt2_cache_name=~"fx_graph|aot_autograd", pt2_cache_result=~"{results}"'
+        labels = f'pt2_cache_name=~"fx_graph|aot_autograd|load", pt2_cache_result=~"{results}"'
         per_process = total(f"pt2_cache_lookups_total{{{labels}}}", limits.window)
         return f"sum by ({RUN}) {block(owned(per_process))}"
 
     def usual(final: str, record: str) -> str:
         """The median over a job's runs that have finished compiling."""
-        named = f'{record}{{job!~"(.*/)?unknown_service.*"}}'  # unnamed jobs share only that name
+        named = f"{record}{{{NAMED}}}"
         earlier = f"{final}_over_time({named}[{limits.history}])\nunless run:pt2_compiles:new"
         return (
             f"quantile by ({JOB}) (0.5, {block(earlier)})\n"

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from otel_pt2.backend import costs, records
+from otel_pt2.backend import cold_starts, costs, records
 from otel_pt2.backend.alerts import alerts
 from otel_pt2.backend.thresholds import Thresholds
 
@@ -22,7 +22,7 @@ def render_for_kubernetes(limits: Thresholds) -> str:
 
 def _groups(limits: Thresholds) -> dict[str, Any]:
     # One group, records first, so that a rule sees the records of its own evaluation.
-    recorded = records.records(limits) | costs.records(limits)
+    recorded = records.records(limits) | costs.records(limits) | cold_starts.records(limits)
     rules = [{"record": name, "expr": expression} for name, expression in recorded.items()]
     rules += [alert.rule(limits) for alert in alerts(limits)]
     return {

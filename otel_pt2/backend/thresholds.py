@@ -52,6 +52,8 @@ class Thresholds:
     earlier_runs_needed: float
     collapsed_hit_rate: float
     usual_hit_rate: float
+    always_cold_starts: float
+    always_cold_seconds: float
     regression_factor: float
     regression_seconds: float
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from otel_pt2.diagnose.rules import RULES
 from otel_pt2.model.code import SourceLine
-from otel_pt2.model.findings import Finding
+from otel_pt2.model.findings import TO_ACT_ON, Finding
 from otel_pt2.model.source_text import SourceFiles, lines_of
 from otel_pt2.model.spans import clean_text
 
@@ -29,7 +29,7 @@ class Acceptance:
         self._files = SourceFiles()
 
     def applied(self, finding: Finding) -> Finding:
-        if finding.verdict != "fix" or not (reason := self._reason(finding)):
+        if finding.verdict not in TO_ACT_ON or not (reason := self._reason(finding)):
             return finding
         return replace(finding, verdict="accepted", accepted_because=reason, saving=None)
 

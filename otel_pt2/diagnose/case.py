@@ -84,6 +84,11 @@ class Case:
         return next((name for name in packages if name not in ("", "torch")), "")
 
     @property
+    def is_engines(self) -> bool:
+        """An engine compiled it: a model, or anything that no `torch.compile` of the user's did."""
+        return bool(self.entry.engine or (self.job.engine and not self.entry.one(CompiledAt)))
+
+    @property
     def is_parallel_wrapper(self) -> bool:
         """DDP or one of its kin was compiled, with the model inside, as PyTorch recommends."""
         return self.entry.function.module in _PARALLEL_WRAPPERS

@@ -13,8 +13,10 @@ from otel_pt2.diagnose.rules import RULES
 from otel_pt2.diagnose.targets import Target, Targets
 from otel_pt2.faults import count_error
 from otel_pt2.model.compiles import Compile, Phase
-from otel_pt2.model.findings import Finding, joined
+from otel_pt2.model.findings import TO_ACT_ON, Finding, joined
 from otel_pt2.model.spans import SpanIds
+
+_IN_ENGINES = [rule for rule in RULES if rule.SPEAKS_IN_ENGINES]
 
 
 class Diagnosis:
@@ -59,7 +61,7 @@ class Diagnosis:
         if known is None or any(finding.kind == "not_compiled" for finding in known):
             case = Case(target, self.job)
             found: list[Finding] = []
-            for rule in RULES:
+            for rule in _IN_ENGINES if case.is_engines else RULES:
                 try:
                     for finding in rule.check(case):
                         found.append(finding)
@@ -92,11 +94,15 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def without_overlap(findings: list[Finding], total: float = math.inf) -> list[Finding]:
-    """A compile can be saved once: a finding claims only what those before it have left."""
+    """A compile can be saved once: a finding claims only what those before it have left.
+
+    A suggestion is another way to save the same time, and takes nothing from the mistakes.
+    """
     left: dict[SpanIds, float] = {}
-    for finding in findings:
+    mistakes = [finding for finding in findings if finding.verdict != "suggested"]
+    for finding in mistakes:
         left |= {ids: max(cost, left.get(ids, 0)) for ids, cost in finding.costs.items()}
-    for finding in findings:
+    for finding in mistakes:
         if finding.saving and finding.seconds:
             share = finding.saving / finding.seconds
             claims = {ids: min(share * cost, left[ids]) for ids, cost in finding.costs.items()}
@@ -109,4 +115,4 @@ def without_overlap(findings: list[Finding], total: float = math.inf) -> list[Fi
 def _order(finding: Finding) -> tuple[bool, int, float]:
     # Where no saving is known, the cause may still be worth a good part of what it set off.
     saving = finding.seconds / 4 if finding.saving is None else finding.saving
-    return finding.verdict != "fix", finding.urgency, -saving
+    return finding.verdict not in TO_ACT_ON, finding.urgency, -saving

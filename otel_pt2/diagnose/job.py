@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from otel_pt2.diagnose.caching import Caching
 from otel_pt2.facts.cache import KeyComponents
 from otel_pt2.facts.config import ChangedSettings
 from otel_pt2.facts.graph import operations_in
@@ -27,6 +28,8 @@ class Job:
         assumed = features.ALL if is_recent else features.OLDEST
         self.features = features.working(assumed, torch_version)
         self.earlier = earlier
+        self.engine = ""  # the serving engine that this process belongs to
+        self.caching = Caching()
         self.key_components: Mapping[str, str] = {}
         self.settings: Mapping[str, object] = {}
         self.uses_compiled_autograd = False
@@ -43,7 +46,7 @@ class Job:
     @property
     def state(self) -> object:
         """When this changes, a target's findings may change with no compile of its own."""
-        return self.warmup_done_ns, self.is_warming_up, self.has_one_function
+        return self.warmup_done_ns, self.is_warming_up, self.has_one_function, self.engine
 
     def uses_cuda_graphs(self, compile: Compile) -> bool:
         return compile.config_digest in self._with_cuda_graphs
@@ -60,6 +63,8 @@ class Job:
 
     def note(self, compile: Compile) -> None:
         self.uses_compiled_autograd |= compile.kind == "compiled_autograd"
+        self.engine = self.engine or compile.engine
+        self.caching.note(compile)
         if offered := compile.one(Offered):
             self.features = offered.features
         if not self.key_components and (components := compile.one(KeyComponents)):

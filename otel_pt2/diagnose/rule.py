@@ -35,6 +35,8 @@ def joined_cures(cures: Sequence[Cure]) -> Cure:
 class Rule:
     KIND: ClassVar[str]  # the `kind` of its findings
     VERDICT: ClassVar[str] = "fix"
+    # An engine chooses how to cut, guard and compile its model, so most fixes do not apply there.
+    SPEAKS_IN_ENGINES: ClassVar[bool] = False
 
     @property
     def id(self) -> str:

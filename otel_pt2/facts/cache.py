@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from otel_pt2.facts.kernels import KernelTimed
+from otel_pt2.facts.load import CACHE_ARTIFACTS
 from otel_pt2.facts.parsing import Draft, Parser
-from otel_pt2.model.compiles import Fact, Measurement, Metric
-from otel_pt2.model.events import CacheEntryRead, Instant
+from otel_pt2.model.compiles import Compile, Fact, Measurement, Metric
+from otel_pt2.model.events import CacheEntryRead, CppCompiled, EngineKeyMade, Instant
 from otel_pt2.model.spans import clean_text
 from otel_pt2.model.stages import CACHE_HIT, KERNEL_IN_PROCESS
 from otel_pt2.model.stored import TEXT, stored, stored_under
@@ -26,7 +27,8 @@ MAX_LINE_CHARS = 400  # of a key's component, whose hash comes first
 
 _EVENT = re.compile(r"(\w{1,96})_cache_(hit|miss|bypass|disabled|error)")
 _CACHE_NAMES = {"autograd": "aot_autograd", "aotautograd": "aot_autograd"}
-_GRAPH_CACHES = ("fx_graph.", "aot_autograd.", "precompile.")
+WHOLE = "load"  # stands for a cache, where a whole compiled function or model is loaded
+_GRAPH_CACHES = ("fx_graph.", "aot_autograd.", "precompile.", f"{WHOLE}.")
 _FIELD = re.compile(r"\w+")
 _COMPONENT = re.compile(
     r"\[(\w{1,80})\] (?!gm:|example_inputs|inputs_to_check|fx_kwargs|user_defined|triton_kernel)"
@@ -62,7 +64,7 @@ class Lookup(CacheEntry):
 
     MARKER = RESULT
     EVENT = "pt2.cache.lookup"
-    METRICS = (LOOKUPS, SAVED)
+    METRICS = (LOOKUPS,)
 
     result: str = stored(RESULT)
     bypass_reason: str = stored("pt2.cache.bypass_reason")
@@ -70,8 +72,6 @@ class Lookup(CacheEntry):
 
     def measure(self) -> Iterable[Measurement]:
         yield LOOKUPS, (self.cache, self.result), 1
-        if self.time_saved:
-            yield SAVED, (self.cache,), self.time_saved
 
     @property
     def is_routine(self) -> bool:
@@ -80,11 +80,16 @@ class Lookup(CacheEntry):
 
 @dataclass(slots=True)
 class TimeSaved(Fact):
-    """The sum over a compile's hits."""
+    """The sum over a compile's hits, without what it had to build again."""
 
     MARKER = TIME_SAVED
+    METRICS = (SAVED,)
 
     seconds: float = stored(TIME_SAVED, 0.0)
+    by_cache: Mapping[str, float] = field(default_factory=dict, compare=False)
+
+    def measure(self) -> Iterable[Measurement]:
+        return [(SAVED, (cache,), seconds) for cache, seconds in self.by_cache.items()]
 
 
 @dataclass(slots=True)
@@ -140,12 +145,37 @@ class ComponentParser(Parser):
             draft.facts.append(KeyComponents(values))
 
 
+class CppParser(Parser):
+    """Parsers finish in the order of their classes, and the next one needs these figures."""
+
+    EVENTS = (CppCompiled,)
+
+    def take(self, event: CppCompiled, draft: Draft, phases: Sequence[str]) -> None:
+        if event.is_header:
+            draft.compile.header_time += event.seconds
+        else:
+            draft.compile.build_time += event.seconds
+
+    def finish(self, draft: Draft) -> None:
+        """Several threads may have built at once."""
+        compile, most = draft.compile, draft.compile.stages.get("kernel_compile", 0)
+        compile.header_time = min(compile.header_time, most)
+        compile.build_time = min(compile.build_time, most - compile.header_time)
+
+
 class CacheParser(Parser):
-    EVENTS = (Instant, CacheEntryRead)
+    EVENTS = (Instant, CacheEntryRead, EngineKeyMade)
 
     def take(
-        self, event: Instant | CacheEntryRead, draft: Draft, phases: Sequence[str]
+        self, event: Instant | CacheEntryRead | EngineKeyMade, draft: Draft, phases: Sequence[str]
     ) -> Fact | None:
+        if isinstance(event, EngineKeyMade):
+            digests = {"graph": short_digest(event.model), "config": short_digest(event.key)}
+            if draft.compile.kind == "load":  # its end says whether that was a hit
+                return CacheEntry(WHOLE, event.key, digests, time_ns=event.time_ns)
+            miss = Lookup(WHOLE, event.key, digests, "miss", time_ns=event.time_ns)
+            _count(miss, draft)
+            return miss
         inside_hit = CACHE_HIT in phases
         if isinstance(event, CacheEntryRead):
             draft.facts += [EmptyCache(True)] if event.was_empty else []
@@ -171,17 +201,30 @@ class CacheParser(Parser):
             time_ns=event.time_ns,
         )
         _count(lookup, draft)
-        draft.notes[CacheParser] = draft.notes.get(CacheParser, 0) + lookup.time_saved
+        if lookup.time_saved:
+            draft.notes.setdefault(CacheParser, Counter())[lookup.cache] += lookup.time_saved
         return lookup
 
     def finish(self, draft: Draft) -> None:
+        compile = draft.compile
+        # Loaded artifacts only fill the caches, and later lookups show whether they are used.
+        is_whole = compile.kind == "load" and draft.subject.load_source != CACHE_ARTIFACTS
+        if is_whole and compile.outcome == "ok":
+            draft.facts.append(hit := Lookup(WHOLE, result="hit"))
+            _count(hit, draft)
         draft.compile.cache = combined_state(
             "warm" if name.endswith(".hit") else "cold"
             for name in draft.compile.lookups
             if name.startswith(_GRAPH_CACHES) and not name.endswith(".disabled")
         )
-        if saved := draft.notes.get(CacheParser):
-            draft.facts.append(TimeSaved(saved))
+        # A compile that failed used nothing, and a load that was rejected has spent what it saved.
+        estimates = draft.notes.get(CacheParser)
+        if estimates and compile.outcome == "ok" and f"{WHOLE}.miss" not in compile.lookups:
+            total = sum(estimates.values())
+            header_seconds = compile.header_time if compile.cache == "warm" else 0
+            if (saved := total - rebuild_seconds(compile) - header_seconds) > 0:
+                shares = {cache: saved * seconds / total for cache, seconds in estimates.items()}
+                draft.facts.append(TimeSaved(saved, shares))
 
 
 class WorkerLookupParser(Parser):
@@ -209,6 +252,30 @@ def combined_state(states: Iterable[str]) -> str:
     return "none" if not distinct else distinct.pop() if len(distinct) == 1 else "mixed"
 
 
+def rebuild_seconds(compile: Compile) -> float:
+    """The C++ builds of a compile whose graphs all came from a cache."""
+    return compile.build_time if compile.cache == "warm" else 0
+
+
+def avoidable_seconds(compile: Compile) -> float:
+    """What a hit would have spared a compile that missed.
+
+    Dynamo traces in either case, and Inductor's C++ header is not kept in the cache's folder.
+    """
+    missed = {name.removesuffix(".miss") for name in compile.lookups if name.endswith(".miss")}
+    if compile.kind in ("export", "aoti") or compile.outcome != "ok":
+        return 0
+    if WHOLE in missed:  # but a load traces nothing
+        return max(compile.seconds - compile.stages.get("cache", 0) - compile.header_time, 0)
+    stages = {"autotune"} if missed & {"autotune", "fx_graph"} else set()
+    if "fx_graph.bypass" not in compile.lookups:
+        stages |= {"aot_autograd"} if "aot_autograd" in missed else set()
+        is_bundled = "aot_autograd" in missed and "fx_graph.disabled" in compile.lookups
+        stages |= {"inductor", "kernel_compile"} if "fx_graph" in missed or is_bundled else set()
+    seconds = sum(compile.stages.get(stage, 0) for stage in stages)
+    return max(seconds - compile.header_time * ("kernel_compile" in stages), 0)
+
+
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
@@ -224,6 +291,6 @@ def _digests(components: Any) -> dict[str, str]:
     for line in components if isinstance(components, list) else ():
         if type(line) is str and (end := line.find("] ")) > 0:
             # Most of a key's thousand lines are settings, which need no closer look.
-            field = line.startswith(fields, end + 2) and _FIELD.match(line, end + 2)
-            hashes[_PARTS.get(field[0], "config") if field else "config"].append(line[1:end])
+            name = line.startswith(fields, end + 2) and _FIELD.match(line, end + 2)
+            hashes[_PARTS.get(name[0], "config") if name else "config"].append(line[1:end])
     return {part: short_digest(" ".join(found)) for part, found in hashes.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 
 from otel_pt2.facts.break_kinds import hints_in
@@ -20,6 +21,7 @@ from otel_pt2.model.words import first_line
 
 _BACKEND_ERRORS = ("BackendCompilerFailed", "InductorError")
 _DDP_OPTIMIZER = os.path.join("_dynamo", "backends", "distributed.py")
+_NO_VECTORS = re.compile(r"error: .{0,40}(at::vec|member named .vec. in)")  # GCC's, and Clang's
 _GIVEN_UP_ANYWAY = ("Unsupported", "UserError")
 
 
@@ -46,6 +48,15 @@ class FailedInSplit(Fact):
     """The backend failed on a part that DDPOptimizer had cut from the graph."""
 
     MARKER = "pt2.failure.ddp_split"
+
+    is_so: bool = stored(MARKER, True, always=True)
+
+
+@dataclass(slots=True)
+class BuiltForOtherCpu(Fact):
+    """The C++ of a cache entry did not compile, for lack of the vector instructions in it."""
+
+    MARKER = "pt2.failure.other_cpu"
 
     is_so: bool = stored(MARKER, True, always=True)
 
@@ -78,6 +89,9 @@ class FailureParser(Parser):
                 draft.facts.append(Fallback(last.reason or last.type))
             return
         raised = raised_in(compile.root, compile.phase_name, failure, draft.redactor)
+        is_loading = any(f.function.endswith("after_deserialization") for f in failure.stack)
+        if is_loading and _NO_VECTORS.search(draft.redactor.cut(failure.message)):
+            draft.facts.append(BuiltForOtherCpu())
         report = draft.redactor.cut(failure.message).partition(OWN_STACK)[0]
         if (line := draft.redactor.users_line_in(report)).line:
             draft.facts.append(FailedAt(line, callee_in(report, draft.redactor)))

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from otel_pt2.model.engines import ENGINES
+
 if TYPE_CHECKING:
     from traceback import FrameSummary
 
@@ -18,11 +20,12 @@ _PACKAGES = r".*[/\\](?:site|dist)-packages[/\\]"
 _PYTHON = r".*[/\\](?:lib(?:64)?[/\\]python3\.\d+t?|Python3\d+[/\\]Lib)[/\\]"
 _INSTALLED = re.compile(f"{_PACKAGES}|{_PYTHON}")
 _PYTHONS = re.compile(f"<frozen |(?!{_PACKAGES}){_PYTHON}")
-# Generated code, and PyTorch and the bridge where they run from a checkout.
+# Generated code; and PyTorch, the bridge and an engine where they run from a checkout.
 _OTHERS = re.compile(
-    r"<(?!stdin>|console>|i?python-input)|.*[/\\]torchinductor_"
+    r"<(?!stdin>|console>|i?python-input)|.*[/\\](torchinductor_|inductor_cache[/\\])"
     r"|.*[/\\]torch[/\\](_\w+|nn|amp|autograd|distributed|export|fx|optim|utils)[/\\.]"
     r"|.*[/\\]otel_pt2[/\\](sources|runtime|trial)[/\\]"
+    + "".join(rf"|.*[/\\]{e.name}[/\\]({e.subpackages})[/\\.]" for e in ENGINES.values())
 )
 _RESUME = re.compile(r"torch_dynamo_resume_in_(.+)_at_(\d+)$")
 

@@ -37,6 +37,7 @@ class Fact:
     MARKER: ClassVar[str] = ""  # kept as the span's own attributes, of which this is always one
     EVENT: ClassVar[str] = ""  # kept as an event of this name
     METRICS: ClassVar[tuple[Metric, ...]] = ()
+    BOUNDS_ITSELF: ClassVar[bool] = False  # its parser has a limit, in place of the one for all
 
     time_ns: int = field(default=0, compare=False)
 
@@ -117,6 +118,12 @@ class Compile:
     cache: str = stored(names.COMPILE_CACHE)
     cpu_time: float | None = stored("pt2.compile.cpu_time", None, SECONDS)
     idle_time: float = stored("pt2.compile.idle_time", 0.0)  # gaps between gathered phases
+    # While a root that had started earlier was at work on another thread. `stages` leaves it out.
+    overlap_time: float = stored("pt2.compile.overlap_time", 0.0)
+    # Of the C++ compiler: on binaries, which the cache's folder keeps; and on Inductor's header.
+    build_time: float = stored("pt2.compile.build_time", 0.0)
+    header_time: float = stored("pt2.compile.header_time", 0.0)
+    engine: str = stored("pt2.engine")
     restart_time: float = stored("pt2.compile.restart_time", 0.0)  # attempts thrown away
     config_digest: str = stored(names.CONFIG_DIGEST)
     phase_name: str = stored(names.PHASE_NAME)  # where the root is itself a phase of PyTorch's
@@ -139,8 +146,14 @@ class Compile:
 
     @property
     def seconds(self) -> float:
-        """Without nested compiles and idle gaps, so that compiles add up to compile time."""
+        """Without nested compiles, idle gaps and overlap, so that compiles add up."""
         return math.fsum(self.stages.values())
+
+    @property
+    def own_share(self) -> float:
+        """The part of its time that no other root has counted."""
+        busy = self.root.seconds - self.idle_time
+        return max(1 - self.overlap_time / busy, 0) if busy > 0 else 1
 
     def linked(self, kind: str) -> SpanIds | None:
         return next((link.target for link in self.links if link.kind == kind), None)

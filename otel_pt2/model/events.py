@@ -49,6 +49,10 @@ class Subject:
     features: tuple[str, ...] = ()
     recording_cause: str | None = None  # why no CUDA graph fitted; empty if there was none to try
     recorded_sizes: int = 0  # for which that graph has a CUDA graph by now
+    engine: str = ""  # the serving engine that does this work
+    load_source: str = ""
+    load_file: str = ""  # names a load that has no function
+    handles_failure: bool = False  # the loader catches an exception, and goes on without it
 
 
 @dataclass(slots=True)
@@ -113,6 +117,13 @@ class PhaseEnded(TimedEvent):
 
 
 @dataclass(slots=True)
+class Named(Event):
+    """What a root is about, where that is known only once its work is done."""
+
+    subject: Subject
+
+
+@dataclass(slots=True)
 class Config:
     """The compiler's configuration: a digest, and the settings worth showing."""
 
@@ -143,6 +154,38 @@ class CacheEntryRead(TimedEvent):
     key: Any
     components: Any
     was_empty: bool = False  # the cache's folder held no graph at the process's first lookup
+
+
+@dataclass(slots=True)
+class CppCompiled(Event):
+    seconds: float
+    is_header: bool
+
+
+@dataclass(slots=True)
+class EngineKeyMade(TimedEvent):
+    """An engine looked for a whole compiled model under `key`, and is now loading or compiling."""
+
+    model: str  # any text that tells one model from another
+    key: str
+
+
+@dataclass(slots=True)
+class KeyCompared(TimedEvent):
+    """A key that missed, against the nearest one in the cache. Each change is name, was, now."""
+
+    changes: Sequence[tuple[str, object, object]]
+    files: Sequence[str] = ()  # of source, that differ
+    strings_are_the_jobs: bool = False  # as the values of environment variables are
+    was_empty: bool = False
+
+
+@dataclass(slots=True)
+class PieceCompiled(TimedEvent):
+    engine: str
+    index: int
+    range: str
+    is_reused: bool
 
 
 @dataclass(slots=True)

@@ -9,12 +9,13 @@ IGNORED_FUNCTIONS = "torch._dynamo.config.ignore_logging_functions"
 IGNORED_METHODS = "torch._dynamo.config.ignore_logger_methods"  # its older and narrower form
 CACHED_FUNCTIONS = "torch._functorch.config.autograd_cache_allow_custom_autograd_functions"
 MARKED_CACHEABLE = "torch._inductor.config.unsafe_marked_cacheable_functions"
+LOADS_FUNCTIONS = "torch.compiler.load_compiled_function"
 # A lack: `module.compile()` compiles nothing of a module whose `forward` is PyTorch's own.
 SKIPS_OWN_MODULES = "Module.compile:skips"
 
 # What the oldest supported PyTorch has. A log or an old capture is taken to have just these.
 OLDEST = (DYNAMIC_SOURCES, UNBACKED_SOURCES, IGNORED_METHODS, CACHED_FUNCTIONS, MARKED_CACHEABLE)
-ALL = (*OLDEST, PER_DIMENSION, IGNORED_FUNCTIONS)
+ALL = (*OLDEST, PER_DIMENSION, IGNORED_FUNCTIONS, LOADS_FUNCTIONS)
 ALL_SINCE = (2, 16)  # unless it says that its version is this or a later one
 
 

@@ -10,6 +10,8 @@ from enum import IntEnum
 from otel_pt2.model.code import NOWHERE, Place, SourceLine
 from otel_pt2.model.spans import SpanIds
 
+TO_ACT_ON = ("fix", "suggested")  # the verdicts that are ranked together
+
 
 class Urgency(IntEnum):
     """Findings come in this order, and within each by what their fix may save."""
@@ -74,7 +76,7 @@ def joined(fixes: Iterable[Fix]) -> Fix:
 class Finding:
     rule: str
     kind: str
-    verdict: str  # "fix", "expected" or "accepted"
+    verdict: str  # "fix", "suggested" (it saves time, but mends no mistake), "expected", "accepted"
     fingerprint: str  # the same across ranks, runs, folders and edits elsewhere in the file
     title: str
     advice: str

@@ -24,8 +24,9 @@ _STAGE_PATTERNS = {
     ),
     "cache": (
         r"inductor_codecache_torch_key|CacheBase\.|AOTAutogradCache\.|FxGraphCache\.|TritonBundler\."
-        r"|pgo\.(get|put)_|CompiledArtifact\."
+        r"|pgo\.(get|put)_|CompiledArtifact\.|load_artifacts$|engine\.cache_key$"
     ),
+    "engine": r"engine\.(compile|backend|piece)$",
     "dynamo": (
         r"dynamo$|entire_frame_compile$|compile_attempt_\d|bytecode_(tracing|hooks)"
         r"|insert_deferred_runtime_asserts|fullgraph_capture$|compiled_autograd$"
@@ -47,6 +48,7 @@ _STAGE = re.compile("|".join(f"(?P<{name}>{rule})" for name, rule in _STAGE_PATT
 CACHE_HIT = "AOTAutogradCache.inductor_load"  # the phase in which a hit loads its graphs
 KERNEL_IN_PROCESS = "async_compile.precompile"  # a kernel that no worker took is compiled in this
 CUDAGRAPH_RECORD = "CUDAGraphNode.record"
+FULLGRAPH_CAPTURE = "fullgraph_capture"  # all of an `aot_compile()`
 FRAME_COMPILE = "entire_frame_compile"  # with no `dynamo` above it, it loads a precompiled function
 # A job tells these by their stack, whatever their name. A log has no stacks.
 KNOWN_ON_CALL_PATH = ("guard_collective",)
@@ -54,17 +56,24 @@ KNOWN_ON_CALL_PATH = ("guard_collective",)
 # The phases that the bridge times itself.
 NON_STRICT_EXPORT = "non_strict_export"
 TRITON_PHASES = TRITON_COMPILE, TRITON_BENCHMARK = "triton.compile", "triton.benchmark"
+LOAD = "load_artifacts"
+# And those of a serving engine, such as vLLM.
+ENGINE_COMPILE, ENGINE_KEY = "engine.compile", "engine.cache_key"
+ENGINE_BACKEND, ENGINE_PIECE, ENGINE_CAPTURE = "engine.backend", "engine.piece", "cudagraph_capture"
 
 # The phases that open a root wherever they start, and the root's kind.
 ROOT_KINDS = {
     "dynamo": "forward",
     "entire_backward_compile": "backward",
     "compiled_autograd": "compiled_autograd",
-    "fullgraph_capture": "export",
+    FULLGRAPH_CAPTURE: "export",
     NON_STRICT_EXPORT: "export",
     "compile_fx_aot": "aoti",
+    LOAD: "load",
+    ENGINE_COMPILE: "forward",
 }
-OWN_ROOTS = ("dynamo", NON_STRICT_EXPORT)  # these are the root's span; the others are its child
+# These are the root's span. The others are its child.
+OWN_ROOTS = ("dynamo", NON_STRICT_EXPORT, LOAD, ENGINE_COMPILE)
 
 PASS_GROUPS = {
     "_recursive_pre_grad_passes": "pre_grad",

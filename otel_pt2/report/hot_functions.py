@@ -67,8 +67,10 @@ def _users_code(compiles: list[Compile]) -> Iterator[HotFunction]:
 
 
 def _hot_frames(compiles: list[Compile]) -> Iterator[HotFunction]:
-    for phase in (phase for each in compiles for phase in (each.root, *each.phases)):
+    for phase, share in ((p, c.own_share) for c in compiles for p in (c.root, *c.phases)):
         # A pool thread's time is already that of the phase that waits for it.
         for fact in () if phase.concurrent else phase.facts:
             for percent, frame in fact.frames if isinstance(fact, HotFrames) else ():
-                yield HotFunction(frame.function, frame.place, percent / 100 * phase.self_time)
+                yield HotFunction(
+                    frame.function, frame.place, percent / 100 * phase.self_time * share
+                )

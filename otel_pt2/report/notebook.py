@@ -23,12 +23,12 @@ def render_cell(summary: Summary, notes: list[str]) -> str:
     text = render_summary(summary)
     headline = text.partition("\n\n")[0].replace("\n", "; ")
     parts = [_element("p", note) for note in notes] + [f"<p>{_element('b', headline)}</p>"]
-    if summary.causes:
-        items = (f"<li>{''.join(_finding(each))}</li>" for each in summary.causes[:MOST_FINDINGS])
+    if rows := summary.to_act_on:
+        items = (f"<li>{''.join(_finding(each))}</li>" for each in rows[:MOST_FINDINGS])
         parts.append(f"<ol>{''.join(items)}</ol>")
     elif summary.compiles:
         parts.append("<p>There is nothing to fix.</p>")
-    if more := summary.causes[MOST_FINDINGS:]:
+    if more := rows[MOST_FINDINGS:]:
         parts.append(f"<p>And {len(more):,} more, in <code>to_dict()</code>.</p>")
     fix = summary.settings_to_paste
     if fix.env and not fix.setup:  # as Python, since no shell of the user's starts a kernel

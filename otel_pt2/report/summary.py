@@ -8,6 +8,8 @@ from datetime import datetime, timezone
 from typing import Any
 
 from otel_pt2.facts.cache import EmptyCache, Lookup, TimeSaved
+from otel_pt2.facts.load import Load
+from otel_pt2.facts.pieces import PieceCounts
 from otel_pt2.model import names
 from otel_pt2.model.code import Place
 from otel_pt2.model.compiles import Compile
@@ -53,6 +55,8 @@ class CompileRow:
     late: bool
     phases: int
     links: dict[str, int]
+    load: dict[str, str] | None
+    pieces: dict[str, int] | None
 
 
 @dataclass(slots=True)
@@ -78,6 +82,7 @@ class CauseRow:
     saving: float | None
     hints: tuple[str, ...]
     accepted_because: str
+    position: int = 0  # among all of the run's findings
 
 
 @dataclass(slots=True)
@@ -136,6 +141,7 @@ class Summary:
     cache_seconds_saved: float
     cache_was_empty: bool
     causes: list[CauseRow]
+    suggested: list[CauseRow]
     expected: list[CauseRow]
     accepted: list[CauseRow]
     settings_to_paste: Fix
@@ -147,13 +153,17 @@ class Summary:
     rank_differences: list[RankDifference]
     compiles: list[CompileRow]
 
+    @property
+    def to_act_on(self) -> list[CauseRow]:
+        return sorted(self.causes + self.suggested, key=lambda row: row.position)
+
 
 def summarize_run(run: Run) -> Summary:
     positions = {each.ids: position for position, each in enumerate(run.compiles)}
     slowest = run.by_rank[run.slowest_rank]
-    causes, expected, accepted = (
-        [cause_row(each, positions) for each in run.findings if each.verdict == verdict]
-        for verdict in ("fix", "expected", "accepted")
+    causes, suggested, expected, accepted = (
+        [cause_row(f, positions, n) for n, f in enumerate(run.findings) if f.verdict == verdict]
+        for verdict in ("fix", "suggested", "expected", "accepted")
     )
     return Summary(
         name=run.identity(names.SERVICE_NAME) or None,
@@ -162,7 +172,7 @@ def summarize_run(run: Run) -> Summary:
         source=run.source,
         started=timestamp(run.start_ns),
         partial=describe_gaps(run),
-        late_compiles=sum(each.is_late for each in run.compiles),
+        late_compiles=sum(each.is_late and each.seconds > 0 for each in run.compiles),
         seconds=total_seconds(slowest),
         slowest_rank=run.slowest_rank,
         stages=stage_seconds(slowest),
@@ -176,9 +186,10 @@ def summarize_run(run: Run) -> Summary:
         cache_seconds_saved=sum(found.seconds for each in slowest for found in each.all(TimeSaved)),
         cache_was_empty=any(each.one(EmptyCache) for each in run.compiles),
         causes=causes,
+        suggested=suggested,
         expected=expected,
         accepted=accepted,
-        settings_to_paste=joined(row.fix.settings for row in causes),
+        settings_to_paste=joined(row.fix.settings for row in causes + suggested),
         graph_breaks=_graph_break_rows(run.compiles, positions),
         recompiles=_recompile_rows(run.compiles),
         caches=_cache_rows(run.compiles),
@@ -222,6 +233,7 @@ def counts_of(compiles: list[Compile]) -> dict[str, int]:
 def _compile_row(each: Compile, run: Run, positions: dict[SpanIds, int]) -> CompileRow:
     function = each.function
     links = dict(each.links) | ({"outer": each.outer} if each.outer else {})
+    load, pieces = each.one(Load), each.one(PieceCounts)
     return CompileRow(
         label=each.label,
         kind=each.kind,
@@ -243,10 +255,14 @@ def _compile_row(each: Compile, run: Run, positions: dict[SpanIds, int]) -> Comp
         late=each.is_late,
         phases=sum(phase.name != names.KERNEL for phase in each.phases),
         links={kind: positions[target] for kind, target in links.items() if target in positions},
+        load={name: getattr(load, name) for name in ("source", "result", "reason")}
+        if load
+        else None,
+        pieces={"count": pieces.count, "reused": pieces.reused} if pieces else None,
     )
 
 
-def cause_row(cause: Finding, positions: dict[SpanIds, int]) -> CauseRow:
+def cause_row(cause: Finding, positions: dict[SpanIds, int], position: int = 0) -> CauseRow:
     return CauseRow(
         kind=cause.kind,
         title=cause.title,
@@ -269,6 +285,7 @@ def cause_row(cause: Finding, positions: dict[SpanIds, int]) -> CauseRow:
         saving=cause.saving,
         hints=cause.hints,
         accepted_because=cause.accepted_because,
+        position=position,
     )
 
 

@@ -79,8 +79,6 @@ def render_sections(head: Iterable[str], sections: dict[str, Iterable[str]]) -> 
 
 
 def _headline(summary: Summary) -> Iterator[str]:
-    compiles = count(len(summary.compiles), "compile")
-    kinds = ", ".join(f"{number:,} {kind}" for kind, number in summary.kinds.items())
     if len(summary.ranks) > 1:
         took = f"on {len(summary.ranks):,} ranks; the slowest rank took {duration(summary.seconds)}"
     else:
@@ -89,7 +87,7 @@ def _headline(summary: Summary) -> Iterator[str]:
     if not summary.compiles:
         yield f"{name}nothing was compiled"
         return
-    yield f"{name}{compiles} ({kinds}) {took}"
+    yield f"{name}{_work(summary)} {took}"
     counts = summary.counts
     facts = [count(counts["recompiles"], "recompile"), count(counts["graph_breaks"], "graph break")]
     facts += [
@@ -97,6 +95,9 @@ def _headline(summary: Summary) -> Iterator[str]:
     ]
     if counts["interrupted"]:
         facts.append(f"{counts['interrupted']:,} interrupted")
+    loads = [row.load for row in summary.compiles if row.load]
+    if rejected := sum(load["result"] == "rejected" for load in loads):
+        facts.append(f"{count(rejected, 'load')} rejected")
     if summary.late_compiles:
         facts.append(f"{summary.late_compiles:,} late (after warm-up)")
     if summary.cache != "none":
@@ -105,15 +106,26 @@ def _headline(summary: Summary) -> Iterator[str]:
     yield from wrapped(summary.partial, "")
 
 
+def _work(summary: Summary) -> str:
+    """Such as `1 load and 3 compiles (2 forward, 1 backward)`."""
+    kinds = dict(summary.kinds)
+    parts = [count(kinds.pop("load"), "load")] if "load" in kinds else []
+    if parts and not any(row.seconds for row in summary.compiles if row.kind != "load"):
+        return parts[0]  # a root that only tells of a refused call compiled nothing
+    each = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
+    return " and ".join([*parts, f"{count(sum(kinds.values()), 'compile')} ({each})"])
+
+
 def _on_slowest_rank(summary: Summary) -> str:
     several = len(summary.ranks) > 1 and summary.slowest_rank is not None
     return f" (rank {summary.slowest_rank})" if several else ""
 
 
 def _causes(summary: Summary) -> Iterator[str]:
-    if not summary.causes:
+    rows = summary.to_act_on
+    if not rows:
         yield "  There is nothing to fix."
-    for position, cause in enumerate(summary.causes[:MOST_ROWS], 1):
+    for position, cause in enumerate(rows[:MOST_ROWS], 1):
         yield from [""] * (position > 1)
         yield f"  {position}. {cause.title} [{cause.rule}]"
         yield from wrapped(_place(cause, several_ranks=len(summary.ranks) > 1))
@@ -130,8 +142,8 @@ def _causes(summary: Summary) -> Iterator[str]:
         if said := in_pytorchs_words(cause):
             yield _INDENT + UNCHECKED
             yield from (line for each in said for line in wrapped(each, f"{_INDENT}  > "))
-    if len(summary.causes) > MOST_ROWS:
-        yield f"  and {len(summary.causes) - MOST_ROWS:,} more, on the page and in --json"
+    if len(rows) > MOST_ROWS:
+        yield f"  and {len(rows) - MOST_ROWS:,} more, on the page and in --json"
 
 
 def heading_of(fix: Fix) -> str:
@@ -229,6 +241,8 @@ def _title(row: CompileRow, *, several_ranks: bool) -> str:
         notes.append(f"from line {row.resume_line}")
     if row.recompile_cause:
         notes.append("recompile")
+    if row.pieces:
+        notes.append(f"{count(row.pieces['count'], 'piece')}, {row.pieces['reused']:,} reused")
     if row.late:
         notes.append("late")
     if row.outcome != "ok":
@@ -243,7 +257,7 @@ def _caches(summary: Summary) -> Iterator[str]:
     if summary.cache_seconds_saved:
         yield f"  Hits saved {duration(summary.cache_seconds_saved)}, by PyTorch's estimate."
     elif summary.cache_was_empty:
-        yield "  The cache was empty. Keep TORCHINDUCTOR_CACHE_DIR between runs to skip this work."
+        yield "  The cache was empty."
 
 
 def _ranks(summary: Summary) -> Iterator[str]:

@@ -28,7 +28,7 @@ THREADS_START_AT_EXIT = not (3, 12) <= sys.version_info[:3] < (3, 12, 3)
 class Attachment:
     """There is one in a process, for good: fork handlers cannot be taken off."""
 
-    def __init__(self, first_pid: int) -> None:
+    def __init__(self, first_pid: int, end_warmup: Callable[[], object]) -> None:
         self._first_pid = first_pid  # of the Python that started; any other is a fork of it
         self.session: Session | None = None
         self._options: Options | None = None
@@ -37,6 +37,7 @@ class Attachment:
         self._has_tried = False  # to start a session in this process
         self._starting = threading.RLock()
         self._recorder = Recorder(self._find_session)
+        self._recorder.end_warmup = end_warmup
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(
                 before=shielded(self._before_fork, "fork"),

@@ -72,7 +72,7 @@ def _attach() -> None:
         faults.warn_once("hook", f"this PyTorch cannot be observed ({error}); 2.8 or later can.")
         return
     if _options is not None:
-        _attachment = _attachment or Attachment(_first_pid)
+        _attachment = _attachment or Attachment(_first_pid, warmup_done)
         _attachment.attach(_options)
 
 

@@ -41,8 +41,9 @@ def _global_logger_provider() -> Any:
 
 
 def launcher_span() -> SpanIds | None:
-    """The span that `TRACEPARENT` names."""
-    carrier = {name: os.environ.get(name.upper(), "") for name in ("traceparent", "tracestate")}
+    """The span that `TRACEPARENT` names. vLLM spells it in lower case, for a nearer span."""
+    spelled = str.lower if os.environ.get("traceparent") else str.upper  # noqa: SIM112
+    carrier = {name: os.environ.get(spelled(name), "") for name in ("traceparent", "tracestate")}
     context = TraceContextTextMapPropagator().extract(carrier)
     return ids_of(trace.get_current_span(context).get_span_context())
 
@@ -62,7 +63,7 @@ class Destinations:
         settings = options.settings
         self.process = process_attributes(hide_paths=settings.redact == "all")
         self.attempt = shared_attempt(self.process)
-        detail = self.process.get(names.RANK) in settings.detail_ranks
+        detail = self.has_detail = self.process.get(names.RANK) in settings.detail_ranks
         self.identity = self._known(names.RANK, names.JOB_ID, JOB_RESTART)
         self.outlets: list[Outlet] = []
         self.meters: list[Meters] = []

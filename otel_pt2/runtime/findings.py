@@ -111,7 +111,8 @@ class FindingReporter(Listener):
                 self._count_time(finding)
 
     def _count_unexpected(self, late: dict[SpanIds, float], findings: list[Finding]) -> None:
-        excused = {ids for each in findings if each.verdict != "fix" for ids in each.costs}
+        known = ("expected", "accepted")
+        excused = {ids for each in findings if each.verdict in known for ids in each.costs}
         excused -= {ids for each in findings if each.verdict == "fix" for ids in each.costs}
         self._measured([(UNEXPECTED_TIME, (), late[ids]) for ids in late.keys() - excused])
 

@@ -26,6 +26,7 @@ class Session:
         self.active_span = active_span
         self._recorder = recorder
         self._destinations = Destinations(options, provider_was_set)
+        self.has_detail = self._destinations.has_detail
         self._pipeline = Pipeline(recorder, self._destinations, options.settings)
         self.history, self.identity = self._pipeline.findings.history, self._destinations.process
         self._schedule = Schedule(recorder, self._pipeline, options.settings)

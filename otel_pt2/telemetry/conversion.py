@@ -91,5 +91,6 @@ def compile_from(span: Span) -> Compile:
     function = Function(**stored.read(Function, span.attributes))
     fields = stored.read(Compile, span.attributes)
     compile = Compile(phase_from(span), function, list(span.links), **fields)
-    compile.stages = compile.stages or {"other": compile.root.seconds}
+    busy = round(compile.root.seconds - compile.idle_time, 6)  # a span lasts a nanosecond at least
+    compile.stages = compile.stages or {"other": max(busy, 0)}
     return compile

@@ -35,6 +35,8 @@ class Gauges:
         self.activity: Callable[[], Activity] = no_activity
         self.warmup: tuple[int, int] | None = None
         self.startup: float | None = None
+        self.avoidable: float | None = None
+        self.cache_keys: Attributes = {}
         self.size: int | None = None
         self.version: Attributes = {}
         self.allocation: Attributes = {}
@@ -63,6 +65,10 @@ class Gauges:
             "pt2.startup.time", [startup], "s", "From the process's start to the end of its warm-up"
         )
         meter.create_observable_gauge("pt2.job.size", [size], "{rank}", "The ranks of the job")
+        avoidable = self._callback(lambda: self.avoidable, lambda: self.cache_keys)
+        meter.create_observable_gauge(
+            "pt2.startup.cache", [avoidable], "s", "Start-up time that a full cache would save"
+        )
         end = self._callback(lambda: 1 if self.outcome else None, lambda: {OUTCOME: self.outcome})
         meter.create_observable_gauge(
             "pt2.process.end", [end], "{process}", "The process is ending in order"
@@ -104,7 +110,7 @@ def gauges_of(
     """A meter keeps an instrument's first callback for good, so a provider has one set of them."""
     gauges = _known[provider] = _known.get(provider) or Gauges(meter)
     if gauges.pid != os.getpid():
-        gauges.pid, gauges.warmup, gauges.startup = os.getpid(), None, None
+        gauges.pid, gauges.warmup, gauges.startup, gauges.avoidable = os.getpid(), None, None, None
     gauges.labels, gauges.activity, gauges.outcome = labels, activity, ""
     gauges.allocation = {name: process[name] for name in (JOB_ALLOCATION,) if name in process}
     if version := process.get(names.TORCH_VERSION):

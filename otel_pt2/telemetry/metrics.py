@@ -18,6 +18,7 @@ from otel_pt2.model.stages import COMPILE_TIME, SELF_TIME
 from otel_pt2.telemetry.features import HAS_BUCKET_ADVICE, under
 from otel_pt2.telemetry.findings import FINDING_TIME, FINDINGS
 from otel_pt2.telemetry.gauges import Activity, gauges_of, no_activity
+from otel_pt2.telemetry.startup_cache import StartupCache
 from otel_pt2.telemetry.tracer import NO_SPAN, context_of
 from otel_pt2.telemetry.warmup import LATE, LATE_TIME, UNEXPECTED_TIME, Warmup, is_compilers
 
@@ -67,6 +68,8 @@ class MetricWriter(Listener):
         self._identity, self._detail, self._exemplar_of = identity, detail, exemplar_of
         self._warmup = warmup
         self._was_interrupted = False  # the latest compile
+        # Ranks compile alike, so one speaks for its run.
+        self._cache = StartupCache() if warmup and not identity.get(names.RANK) else None
         known = [*METRICS, LATE, LATE_TIME, UNEXPECTED_TIME] if warmup else METRICS
         self._counters = {m: meter.create_counter(m.name, m.unit, m.description) for m in known}
         self._zeros = [(metric, labels) for metric in known for labels in metric.zeros]
@@ -96,7 +99,7 @@ class MetricWriter(Listener):
         if root.error_type:
             known = self._admits(names.ERROR_TYPE, root.error_type, MAX_ERROR_TYPES)
             labels[names.ERROR_TYPE] = clean_text(root.error_type, 128) if known else "other"
-        seconds = max(root.seconds - compile.idle_time, 0)
+        seconds = max(root.seconds - compile.idle_time - compile.overlap_time, 0)
         self._compile_duration.record(seconds, labels | self._identity, **exemplar)
         for name, seconds in major if self._detail else ():
             self._phase_duration.record(
@@ -105,6 +108,8 @@ class MetricWriter(Listener):
         if is_compilers(compile):
             self._gauges.extend_warmup(root.start_ns, root.end_ns)
             self._was_interrupted = compile.outcome == "interrupted"
+            if self._cache and not compile.is_late:
+                self._cache.add(compile)
         if compile.is_late and compile.stages:  # a root that only tells of a skip compiled nothing
             self.measured([(LATE, (), 1), (LATE_TIME, (), compile.seconds)])
         skips = compile.all(CudagraphSkip)
@@ -113,6 +118,8 @@ class MetricWriter(Listener):
     def started_up(self) -> None:
         if self._warmup:
             self._gauges.startup, self.has_news = self._warmup.seconds, True
+            if self._cache and self._warmup.seconds is not None and (keys := self._cache.labels):
+                self._gauges.cache_keys, self._gauges.avoidable = keys, self._cache.seconds
 
     def process_ended(self, *, has_failed: bool) -> None:
         outcome = "failed" if has_failed else "finished"

@@ -44,6 +44,7 @@ class StartupTrace(Listener):
         self._top = _top_of(attempt) if attempt else None
         self._ids = SpanIds(self._top.trace_id if self._top else self._bits(128) or 1, self._new())
         self._is_open = False
+        self._engines_span: SpanIds | None = None  # under which an engine compiled or loaded
         self._longest: list[tuple[int, float, Span]] = []  # a heap, by length and then number
         self._totals: dict[str, float] = defaultdict(int)
 
@@ -64,6 +65,9 @@ class StartupTrace(Listener):
     def compile_finished(self, compile: Compile, major: Sequence[tuple[str, float]]) -> None:
         if not self._is_open or not is_compilers(compile) or compile.is_late:
             return
+        if compile.engine and not compile.outer:
+            caller = compile.root.parent or compile.linked("caller")
+            self._engines_span = self._engines_span or caller
         self._totals["compiles"] += 1
         self._totals["recompiles"] += compile.kind == "forward" and compile.is_recompile
         self._totals["compile_time"] += compile.seconds
@@ -115,7 +119,12 @@ class StartupTrace(Listener):
         span = Span(
             names.STARTUP, self._ids, self._top, start_ns, end_ns, self._about_job() | found
         )
-        self._spans.write_family([span, *children, *captions])
+        family = [span, *children, *captions]
+        if self._engines_span and self._top:  # it stays with the other ranks
+            span.links = [Link("caller", self._engines_span)]
+        elif self._engines_span:
+            _move_under(self._engines_span, family)
+        self._spans.write_family(family)
 
     def _caption_of(self, span: Span) -> Span:
         rank = self._process.get(names.RANK)
@@ -134,6 +143,13 @@ class StartupTrace(Listener):
 
     def _new(self) -> int:
         return self._bits(64) or 1
+
+
+def _move_under(parent: SpanIds, family: list[Span]) -> None:
+    for span in family:
+        span.ids = parent._replace(span_id=span.ids.span_id, is_remote=False)
+        above = span.parent_ids
+        span.parent_ids = span.ids._replace(span_id=above.span_id) if above else parent
 
 
 def _top_of(attempt: str) -> SpanIds:

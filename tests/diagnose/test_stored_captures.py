@@ -14,7 +14,8 @@ MISTAKES, HEALTHY = advice.programs("reported", "made"), advice.programs("health
 # These need more than one run, a kill or a GPU, and have tests of their own.
 ELSEWHERE = {"cache-key-changed", "interrupted", "cudagraph-skip", "cudagraph-rerecord"}
 ELSEWHERE |= {"uncached-tuning", "one-compile-worker", "remote-cache-error"}
-ELSEWHERE |= {"cudagraph-sizes", "cudagraph-split"}
+ELSEWHERE |= {"cudagraph-sizes", "cudagraph-split", "other-cpu", "load-rejected", "call-refused"}
+ELSEWHERE |= {"kernels-rebuilt", "load-probes-cpu", "warm-tracing", "cold-cache"}
 
 
 def test_every_rule_has_its_place_in_the_order():

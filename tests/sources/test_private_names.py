@@ -15,9 +15,10 @@ from otel_pt2.sources.live.table import HOOKS, by_owner
 from tests.support import jobs
 
 NAMES = [name for hook in HOOKS for name in (*hook.wraps, *hook.reads)]
-# The bridge times the first itself, and a major phase is missed by the tests of real compiles.
+# The bridge times some itself, and a major phase is missed by the tests of real compiles.
 PHASES = {*stages.ROOT_KINDS, *stages.PASS_GROUPS, stages.CACHE_HIT, stages.CUDAGRAPH_RECORD}
-PHASES = PHASES - {stages.NON_STRICT_EXPORT} | {stages.KERNEL_IN_PROCESS}
+PHASES -= {stages.NON_STRICT_EXPORT, stages.LOAD, stages.ENGINE_COMPILE}
+PHASES |= {stages.KERNEL_IN_PROCESS}
 SINCE = {"fullgraph_capture": (2, 9), "no_gpu": (2, 16)}
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from deploy.stack.client import Jaeger, Prometheus, wait_for
 from deploy.stack.servers import url
+from otel_pt2.backend.cold_starts import STARTS
 from otel_pt2.backend.promql import AGE
 from otel_pt2.backend.thresholds import Thresholds
 from tests.support import jobs
@@ -29,6 +30,8 @@ LIMITS = dataclasses.replace(
     stuck_compile_seconds=25,
     slow_rank_seconds=10,
     regression_seconds=2,
+    always_cold_starts=2,
+    always_cold_seconds=0.001,
 )
 PATIENCE = 120  # seconds, for a busy machine
 # Else a forked job spends most of its life collecting PyTorch's objects at exit.
@@ -94,6 +97,7 @@ class Fleet:
         self._run("upgraded 1", "--delay", 0.1)
         self._run("upgraded 2", "--delay", 0.3)
         self._start_cold_runs()
+        self._repeat_cold_starts()
         self._make_mistakes()
         upgrade = f"import torch; torch.__version__ = type(torch.__version__)({NEW_PYTORCH!r})"
         self._run("upgraded 3", "--delay", 1, prelude=upgrade)
@@ -144,6 +148,21 @@ class Fleet:
         for name in ("vision cold", "speech cold"):
             (cache := self._folder / f"{name} cache").mkdir()
             self._start(name, "--delay", delay, "--remote-cache", cache)
+
+    def _repeat_cold_starts(self):
+        """Three starts on empty caches, one on a kept cache, and one there with another setting."""
+
+        def start(name, cache, prelude=""):
+            own = {"OTEL_SERVICE_NAME": "replica", "TORCHINDUCTOR_CACHE_DIR": self._folder / cache}
+            self._run(f"replica {name}", "--inductor", "--sizes", 2, prelude=prelude, **own)
+
+        start("first", "lost 1")
+        self.wait_for(f'{STARTS}{{team="replica"}} offset {LIMITS.settle}')
+        start("second", "lost 2")
+        start("third", "kept")
+        self.wait_for('count_over_time(ALERTS{alertname="PT2AlwaysCold"}[1m]) > 1')
+        start("warm", "kept")
+        start("changed", "kept", "import torch._inductor.config as c; c.aggressive_fusion = True")
 
     def _train(self, name, local_cache):
         cache = {"TORCHINDUCTOR_CACHE_DIR": self._folder / local_cache}

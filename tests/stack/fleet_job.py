@@ -17,7 +17,8 @@ parser.add_argument("--mixed", action="store_true", help="a mistake: some calls 
 parser.add_argument("--delay", type=float, default=0, help="seconds added to each compile")
 parser.add_argument("--late-delay", type=float, default=0, help="the same, after the warm-up")
 parser.add_argument("--evaluate", action="store_true", help="at last, call it without gradients")
-parser.add_argument("--remote-cache", type=Path, help="use Inductor, with this as its remote cache")
+parser.add_argument("--inductor", action="store_true", help="compile with Inductor")
+parser.add_argument("--remote-cache", type=Path, help="the same, with this as its remote cache")
 parser.add_argument("--until", type=Path, help="stay alive until this file exists")
 options = parser.parse_args()
 
@@ -37,7 +38,8 @@ class FolderCache(remote_cache.RemoteCacheBackend):
 
 def backend(graph, inputs):
     time.sleep(options.delay)
-    return compile_fx.compile_fx(graph, inputs) if options.remote_cache else graph.forward
+    uses_inductor = options.inductor or options.remote_cache
+    return compile_fx.compile_fx(graph, inputs) if uses_inductor else graph.forward
 
 
 @torch.compile(backend=backend, dynamic=False)

@@ -27,6 +27,7 @@ EXPECTED = {
     "PT2CompileFailed": ("failing", "train run failing: 3 failed compile(s)"),
     "PT2BridgeLosingData": ("lossy", "train run lossy: "),
     "PT2CacheHitRateCollapsed": ("vision", "train run vision cold: 0% of lookups hit"),
+    "PT2AlwaysCold": ("replica", "replica had no warm start within 7d. A shared cache would"),
     "PT2CompileTimeRegressed": ("vision", "train run vision cold: "),
 }
 
@@ -70,6 +71,15 @@ def test_an_alert_names_the_costliest_finding(fleet):
     place = f"{os.path.basename(finding['code.file.path'])}:{finding['code.line.number']}"
     rule = finding["pt2.finding.rule"]
     assert fired(fleet, "PT2RecompileStorm", f" Costliest finding: {rule} at {place}.")
+
+
+def test_the_cache_alert_says_that_the_cache_was_lost(fleet):
+    assert fired(fleet, "PT2CacheHitRateCollapsed", "so the cache was lost.")
+
+
+def test_one_warm_start_clears_the_alert_for_a_job_that_was_always_cold(fleet):
+    fired(fleet, "PT2AlwaysCold")
+    assert fleet.wait_for('absent(ALERTS{alertname="PT2AlwaysCold"})')
 
 
 def test_one_late_compile_is_no_storm(fleet):

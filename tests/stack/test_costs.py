@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from pytest import approx
 
+from deploy.stack.client import wait_for
 from tests.stack.dashboards import BOARDS, TARGETS, filled_in, label_values
 from tests.stack.fleet import NEW_PYTORCH, compile_seconds
 
@@ -152,3 +153,52 @@ def test_warm_runs_are_kept_apart_from_cold_ones(fleet):
 @pytest.mark.parametrize(("label", "choice"), [("team", "vision"), ("namespace", "ml")])
 def test_variable_has_choices(fleet, label, choice):
     assert choice in label_values(fleet.prometheus, f"cost: {label}")
+
+
+def cold_seconds(fleet, name):
+    """The stages that the warm start shows a hit to leave out."""
+    stages = ("aot_autograd", "inductor", "kernel_compile")
+    roots = fleet.capture(f"replica {name}").roots()
+    return sum(root.get(f"pt2.compile.stage_time.{s}", 0) for root in roots for s in stages)
+
+
+def test_a_shared_cache_would_have_saved_the_second_and_third_cold_start(fleet):
+    repeated = cold_seconds(fleet, "second") + cold_seconds(fleet, "third")
+    assert panel(fleet, "Compiled cold again", team="replica") == [approx(repeated / HOUR)]
+    for name in ("first", "second", "third", "changed", "warm"):
+        states = {root["pt2.compile.cache"] for root in fleet.capture(f"replica {name}").roots()}
+        assert states == {"warm" if name == "warm" else "cold"}
+
+
+def test_each_miss_has_its_reason(fleet):
+    rows = fleet.prometheus.query(filled_in(TARGETS["cost: Why starts were cold"]["expr"]))
+    own = [(row, hours) for row, hours in rows if row["team"] == "replica"]
+    reasons = {"first": "first", "second": "lost_cache", "third": "lost_cache"}
+    reasons["changed"] = "changed_environment"
+    assert sorted((row["pt2_job_id"], row["miss"], hours * HOUR) for row, hours in own) == sorted(
+        (f"replica {name}", why, approx(cold_seconds(fleet, name))) for name, why in reasons.items()
+    )
+    assert len({row["pt2_startup_graphs"] for row, _ in own}) == 1
+
+
+def test_a_warm_start_has_the_digests_of_the_cold_one_and_a_start_adds_two_series(fleet):
+    def series(name):
+        selector = f'{{pt2_job_id="replica {name}", pt2_startup_graphs!=""}}'
+        return fleet.prometheus.api("series", **{"match[]": selector})
+
+    digests = {
+        (each["pt2_startup_graphs"], each["pt2_startup_environment"])
+        for name in ("first", "warm")
+        for each in series(name)
+    }
+    assert len(digests) == 1
+    assert [len(series(name)) for name in ("first", "second", "warm", "changed")] == [2] * 4
+
+
+def test_the_setting_that_changed_reaches_the_backend_with_no_earlier_capture(fleet):
+    def subjects():
+        traces = fleet.jaeger.traces("replica", {"pt2.finding.rule": "cache-key-changed"})
+        return str(traces) if traces else None
+
+    found = wait_for("the finding", subjects, 60)
+    assert "inductor_config[aggressive_fusion] (False before, True now)" in found

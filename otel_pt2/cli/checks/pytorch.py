@@ -16,6 +16,8 @@ from otel_pt2.sources.live.table import HOOKS, by_owner, spelled
 
 
 class _NoSession:
+    has_detail = False
+
     def active_span(self) -> None: ...
 
     def root_started(self) -> None: ...

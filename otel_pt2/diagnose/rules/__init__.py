@@ -8,7 +8,7 @@ from otel_pt2.diagnose.rule import Rule
 
 # A rule takes the breaks, recompiles and bypasses that it explains, so an earlier one comes first.
 ORDER = """
-    compile-error suppressed-error interrupted limit-per-thread
+    other-cpu load-rejected call-refused compile-error suppressed-error interrupted limit-per-thread
 
     training-step recurrent-layer optimizer-breaks submodule-boundary library-break
     break-in-checkpoint break-in-loop shared-breaks
@@ -25,6 +25,8 @@ ORDER = """
     cache-key-changed remote-cache-error uncached-tuning one-compile-worker compiled-again
     cudagraph-skip cudagraph-split cudagraph-rerecord cudagraph-sizes kept-copy many-guards
     never-ran late-hook nothing-captured repeated-block unrolled-loop
+
+    kernels-rebuilt load-probes-cpu warm-tracing cold-cache
 """.split()  # noqa: SIM905
 
 

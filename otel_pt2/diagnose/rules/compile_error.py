@@ -15,7 +15,13 @@ from otel_pt2.diagnose.break_rule import cure_for, rule_for
 from otel_pt2.diagnose.case import Break, Case
 from otel_pt2.diagnose.failures import cause_of, explanation_in, key_of
 from otel_pt2.diagnose.rule import Cure, Rule, file_name
-from otel_pt2.facts.failure import FailedAt, FailedInLibrary, FailedInSplit, Raised
+from otel_pt2.facts.failure import (
+    BuiltForOtherCpu,
+    FailedAt,
+    FailedInLibrary,
+    FailedInSplit,
+    Raised,
+)
 from otel_pt2.facts.graph_break import GraphBreak, kind_of, link_in
 from otel_pt2.facts.recompile import LimitHit
 from otel_pt2.model.code import Place
@@ -51,10 +57,12 @@ _IN_BACKEND = " To see which layer fails, compile with backend='eager', and then
 
 class CompileError(Rule):
     KIND = "error"
+    SPEAKS_IN_ENGINES = True
 
     def check(self, case: Case) -> Iterator[Finding]:
         for each in (piece.compile for piece in case.pieces):
-            if each.outcome != "error" or each.one(LimitHit):
+            is_explained = each.kind == "load" or each.one(LimitHit) or each.one(BuiltForOtherCpu)
+            if each.outcome != "error" or is_explained:
                 continue
             kind = each.root.error_type.rpartition(".")[2] or "an error"
             message, at = (each.one(Raised) or Raised()).message, each.one(FailedAt)

@@ -18,6 +18,7 @@ from otel_pt2.model.words import listed
 
 class Interrupted(Rule):
     KIND = "interrupted"
+    SPEAKS_IN_ENGINES = True
 
     def check(self, case: Case) -> Iterator[Finding]:
         for each in (p.compile for p in case.pieces if p.compile.outcome == "interrupted"):

@@ -16,6 +16,7 @@ from otel_pt2.model.words import listed
 
 class RemoteCacheError(Rule):
     KIND = "remote_cache_error"
+    SPEAKS_IN_ENGINES = True
 
     def check(self, case: Case) -> Iterator[Finding]:
         for each in (piece.compile for piece in case.pieces):

@@ -93,5 +93,5 @@ def _self_times(compiles: list[Compile]) -> dict[str, float]:
     for each in compiles:
         for phase in each.phases:
             if phase.stage and not phase.concurrent:  # a stall has no stage
-                totals[phase.name] += phase.self_time
+                totals[phase.name] += phase.self_time * each.own_share
     return totals

@@ -91,6 +91,8 @@ def _fields(
         return as_json_value(row) | {"links": links, "spans": spans[position]}
 
     whole = as_json_value(summary)
+    whole["causes"] = summary.to_act_on
+    del whole["suggested"]
     whole["ranks"] = sorted(summary.ranks, key=lambda row: -row.seconds)
     cut = {name: whole.get(name, [])[:limit] for name in _TABLES}
     left_out = _compiles_left_out(summary, spans) + [

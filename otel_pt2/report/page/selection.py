@@ -14,7 +14,7 @@ def choose_compiles(summary: Summary, limit: int) -> list[int]:
     rows = summary.compiles
     slowest_first = sorted(range(len(rows)), key=lambda position: -rows[position].seconds)
     failed = [p for p in slowest_first if rows[p].outcome in ("error", "interrupted", "fallback")]
-    named = [p for cause in summary.causes for p in cause.compiles[:_PER_FINDING]]
+    named = [p for cause in summary.to_act_on for p in cause.compiles[:_PER_FINDING]]
     # The slowest rank, one that stands for each way to differ, and the first to compare them with.
     telling = [
         summary.slowest_rank,

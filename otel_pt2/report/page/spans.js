@@ -7,6 +7,7 @@ const [NAME, DEPTH, START, LENGTH, SELF, STAGE, ATTRIBUTES, EVENTS] = [0, 1, 2, 
 const STAGE_COLOURS = new Map([
   ["dynamo", "#3f82e8"],
   ["guards", "#7cc7ee"],
+  ["engine", "#5f6fb5"],
   ["aot_autograd", "#9a6ee0"],
   ["inductor", "#1fa587"],
   ["kernel_compile", "#ee9b30"],
@@ -16,7 +17,7 @@ const STAGE_COLOURS = new Map([
   ["wait", "#c9564b"],
   ["other", "#8f98a6"],
 ]);
-const OUTCOME_TONES = new Map([["error", "bad"], ["interrupted", "bad"], ["fallback", "warn"]]);
+const OUTCOME_TONES = new Map([["error", "bad"], ["interrupted", "bad"], ["fallback", "warn"], ["rejected", "warn"]]);
 
 const stageColour = (stage) => STAGE_COLOURS.get(stage) ?? STAGE_COLOURS.get("other");
 const swatch = (stage) => h("span.swatch", { style: { background: stageColour(stage) } });

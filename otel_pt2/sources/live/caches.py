@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
+from functools import partial
 from threading import get_ident
 from typing import Any
 
-from otel_pt2.model.events import CacheEntryRead, Instant
-from otel_pt2.sources.live.patching import Ending, Patches, Slot
+from otel_pt2.model.events import CacheEntryRead, CppCompiled, Instant
+from otel_pt2.sources.live.cache_folder import FolderSearch
+from otel_pt2.sources.live.patching import Ending, Patches, Slot, Steps
 from otel_pt2.sources.live.recorder import Recorder
+from otel_pt2.sources.live.stacks import callers
+
+MAX_SEARCHES = 4  # of the cache's folder, at a process's first misses
 
 _CACHE_NAMES = {
     "LocalAutotuneCache": "autotune",
@@ -31,9 +37,12 @@ def hook_lookups(patches: Patches, recorder: Recorder, log_instant: Slot) -> Non
     patches.observe(log_instant, note)
 
 
-def _holds_no_graph() -> bool:
+def _graph_folder() -> str:
     """PyTorch has set the variable by now, and is about to read this folder itself."""
-    folder = os.path.join(os.environ.get("TORCHINDUCTOR_CACHE_DIR", ""), "fxgraph")
+    return os.path.join(os.environ.get("TORCHINDUCTOR_CACHE_DIR", ""), "fxgraph")
+
+
+def _holds_no_graph(folder: str) -> bool:
     if not os.path.isdir(folder):
         return True
     with os.scandir(folder) as entries:
@@ -41,13 +50,30 @@ def _holds_no_graph() -> bool:
 
 
 def hook_entries(patches: Patches, recorder: Recorder, load: Slot) -> None:
-    is_first = iter([True])
+    is_first, search = iter([True]), FolderSearch()
+    missed: list[str] = []
 
-    def note(key: str, debug_lines: list[str], *args: Any, **kwargs: Any) -> None:
-        was_empty = next(is_first, False) and _holds_no_graph()
-        recorder.note(CacheEntryRead(get_ident(), time.time_ns(), key, debug_lines, was_empty))
+    def observe(key: str, debug_lines: list[str], *args: Any, **kwargs: Any) -> Steps:
+        thread, folder = get_ident(), _graph_folder()
+        was_empty = next(is_first, False) and _holds_no_graph(folder)
+        recorder.note(CacheEntryRead(thread, time.time_ns(), key, debug_lines, was_empty))
+        missed.extend([key] * MAX_SEARCHES * was_empty)  # all that it holds will be this process's
+        graph, _ = (yield) or (True, None)
+        if graph is None and len(missed) < MAX_SEARCHES and recorder.may_read_caches:
+            missed.append(key)
+            about = folder, debug_lines, tuple(missed)
+            recorder.note_later(partial(search.compare, thread, time.time_ns(), *about))
 
-    patches.observe(load, note)
+    patches.surround(load, observe)
+
+
+def hook_cpp(patches: Patches, recorder: Recorder, run_compiler: Slot) -> None:
+    def note(ending: Ending, /, *args: Any, **kwargs: Any) -> None:
+        functions = (frame.f_code.co_name for frame in callers(sys._getframe()))
+        seconds = max(time.time_ns() - ending.start_ns, 0) / 1e9
+        recorder.note(CppCompiled(get_ident(), seconds, "_precompile_header" in functions))
+
+    patches.observe_end(run_compiler, note)
 
 
 def hook_other_caches(patches: Patches, recorder: Recorder, get: Slot, connect: Slot) -> None:

@@ -25,4 +25,5 @@ def features() -> tuple[str, ...]:
 
 def _has(setting: str) -> bool:
     module, _, name = setting.rpartition(".")
-    return name in getattr(sys.modules.get(module), "_config", ())
+    owner = sys.modules.get(module)
+    return name in getattr(owner, "_config", getattr(owner, "__dict__", ()))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from functools import partial
 
 from otel_pt2.faults import enough_stack, pass_on_if_the_jobs, warn_once
-from otel_pt2.import_watch import COMPILER, ImportWatch, has_triton
+from otel_pt2.import_watch import COMPILER, ENGINE_PACKAGES, ImportWatch, has_triton
+from otel_pt2.model.engines import ENGINES
 from otel_pt2.sources.live.patching import Patches, shielded, skip_frame, slot_of
 from otel_pt2.sources.live.process import torch_version
 from otel_pt2.sources.live.recorder import Recorder
@@ -18,6 +20,7 @@ class Hooks:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._pending = [hook for hook in HOOKS if hook.installer]
+        self._engines = list(ENGINE_PACKAGES)
         self._patches = Patches()
 
     def install_due(self) -> None:
@@ -30,13 +33,23 @@ class Hooks:
             if hook.when == "use":
                 self._recorder.late_hooks[hook.module] = install
             elif hook.when == "import":
-                skip_frame(ImportWatch.find_spec)
-                skip_frame(ImportWatch._wants)
-                watch = ImportWatch(hook.module, shielded(install))
-                self._patches.on_undo(watch.cancel)
-                watch.start()
+                self._on_import(hook.module, install)
             else:
                 install()
+        while self._engines and COMPILER in sys.modules:
+            engine = self._engines.pop()
+            self._on_import(engine, partial(self._watch_engine, engine))
+
+    def _watch_engine(self, engine: str) -> None:
+        for hook in importlib.import_module(f"{__package__}.engines.{engine}").HOOKS:
+            self._on_import(hook.module, partial(self.install, hook))
+
+    def _on_import(self, module: str, action: Callable[[], object]) -> None:
+        skip_frame(ImportWatch.find_spec)
+        skip_frame(ImportWatch._wants)
+        watch = ImportWatch(module, shielded(action))
+        self._patches.on_undo(watch.cancel)
+        watch.start()
 
     def install(self, hook: Hook) -> str:
         """What kept it from being installed, if anything did."""
@@ -50,6 +63,8 @@ class Hooks:
             patches.undo()
             pass_on_if_the_jobs(error)
             owner = "Triton" if hook.when == "triton" else f"PyTorch {torch_version()}"
+            if engine := ENGINES.get(hook.module.partition(".")[0]):
+                owner = engine.title
             problem = f"{owner} lacks a hook ({error}); not reported: {hook.feature}."
             warn_once(f"hook {hook.feature}", problem)
             return str(error)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import inspect
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
 from torch._C._dynamo import eval_frame
@@ -35,11 +36,10 @@ def slot_of(name: str) -> Slot | None:
     """For a name of the table. None if it is absent and may be, or else an error."""
     module, _, path = name.removesuffix("?").partition(":")
     *owners, last = path.split(".")
-    owner = functools.reduce(
-        getattr, owners, sys.modules.get(module) or importlib.import_module(module)
-    )
-    if hasattr(owner, last):
-        return Slot(owner, last)
+    with contextlib.suppress(ModuleNotFoundError, AttributeError):
+        found = sys.modules.get(module) or importlib.import_module(module)
+        if hasattr(owner := functools.reduce(getattr, owners, found), last):
+            return Slot(owner, last)
     if name.endswith("?"):
         return None
     raise AttributeError(f"no {module}.{path}")
@@ -71,6 +71,24 @@ def shielded(note: Callable[..., object], component: str = "hook") -> Callable[.
             set_eval_frame(prior)
 
     return call
+
+
+# An observer of one call. It runs up to its `yield` before the call, and is then sent the result.
+Steps = Generator[None, Any, None]
+
+
+@shielded
+def begin_steps(begun: list[Steps], observer: Callable[..., Steps], args: Any, kwargs: Any) -> None:
+    steps = observer(*args, **kwargs)
+    for _ in steps:  # unless it returns at once
+        begun.append(steps)
+        break
+
+
+@shielded
+def end_steps(begun: list[Steps], result: object) -> None:
+    with contextlib.suppress(StopIteration):
+        begun.pop().send(result)
 
 
 class Patches:
@@ -139,6 +157,26 @@ class Patches:
                         safe_note(start_ns, returned, result, args, kwargs)
 
             return observed
+
+        self.wrap(slot, wrapper_of)
+
+    def surround(self, slot: Slot | None, observer: Callable[..., Steps]) -> None:
+        """If the call raises, the observer is sent None, and `sys.exc_info()` has the exception."""
+
+        def wrapper_of(original: Any) -> Callable[..., Any]:
+            def surrounded(*args: Any, **kwargs: Any) -> Any:
+                begun: list[Steps] = []
+                result = None
+                try:
+                    if self.active:
+                        begin_steps(begun, observer, args, kwargs)
+                    result = original(*args, **kwargs)
+                    return result
+                finally:
+                    if begun:
+                        end_steps(begun, result)
+
+            return surrounded
 
         self.wrap(slot, wrapper_of)
 

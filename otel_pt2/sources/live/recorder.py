@@ -40,6 +40,8 @@ CAPTURE = "compiled_autograd"
 class Consumer(Protocol):
     """Whoever reads the notes. These are called on the job's threads."""
 
+    has_detail: bool
+
     def active_span(self) -> SpanIds | None: ...
 
     def root_started(self) -> None: ...
@@ -72,6 +74,9 @@ class Recorder:
         self.open: dict[int, list[str | Opened]] = {}
         self.late_hooks: dict[str, Callable[[], object]] = {}  # by the module that each waits for
         self.wanted_artifacts: Collection[str] = ()
+        self.end_warmup: Callable[[], object] = bool
+        # By thread: phases that belong under a root which cannot be opened yet.
+        self.held: dict[int, list[tuple[str, int, str, Any]]] = {}
         self._on_call_path: set[str] = set()  # names of phases that calls run, and no compile
         self._find_reader = find_reader
         self._reader: Consumer | None = None
@@ -80,6 +85,7 @@ class Recorder:
         """Drop what is noted. A forked child's counters start from what it `inherited`."""
         self.notes.forget(inherited=inherited)
         self.open.clear()
+        self.held.clear()
         self._on_call_path.clear()
         self._reader = None
 
@@ -133,7 +139,7 @@ class Recorder:
         """Anything that happens inside a phase."""
         self._append(event.thread, event)
 
-    def note_later(self, make_event: partial[Event]) -> None:
+    def note_later(self, make_event: partial[Any]) -> None:
         """An event of this thread, which is costly to make and so is made on the bridge's."""
         self._append(get_ident(), make_event)
 
@@ -144,15 +150,28 @@ class Recorder:
             else:
                 count_dropped("event", "queue_full")
 
-    def note_anywhere(self, event: TimedEvent, compile_id: str | None, *, backward: bool) -> None:
+    @property
+    def may_read_caches(self) -> bool:
+        """Only a few ranks do, since thousands may share one file system."""
+        return self._reader is not None and self._reader.has_detail
+
+    def note_anywhere(
+        self,
+        event: TimedEvent,
+        compile_id: str | None,
+        *,
+        backward: bool,
+        subject: Subject | None = None,
+    ) -> None:
         """Something that a call may do with no phase open, for the graph of that id."""
         if event.thread in self.busy_threads():
             self.note(event)
         elif len(self.notes) >= MAX_NOTES:
             count_dropped("event", "queue_full")
         elif reader := self._find_reader():
-            site, self._reader = stacks.call_site(sys._getframe()), reader
-            subject = Subject(call_site=site, caller=reader.active_span())
+            subject, self._reader = subject or Subject(), reader
+            subject.call_site = stacks.call_site(sys._getframe())
+            subject.caller = reader.active_span()
             self.notes.append(OutsidePhases(event.thread, event, compile_id, backward, subject))
             reader.root_started()
             reader.root_ended()
@@ -166,20 +185,33 @@ class Recorder:
             if thread not in self.open:
                 self._reader.root_ended()
 
-    def note_phase(self, thread: int, name: str, time_ns: int, phase: str, metadata: Any) -> None:
-        if phase == "B":
-            self._start(thread, name, time_ns, metadata or {})
+    def note_phase(
+        self,
+        thread: int,
+        name: str,
+        time_ns: int,
+        phase: str,
+        metadata: Any,
+        subject: Subject | None = None,
+    ) -> None:
+        """Without a `subject`, a root's is read from the stack."""
+        if thread in self.held:
+            self.held[thread].append((name, time_ns, phase, metadata))
+        elif phase == "B":
+            self._start(thread, name, time_ns, metadata or {}, subject)
         elif phase == "E" and thread in self.open:
             self._end(thread, name, time_ns, metadata)
 
-    def _start(self, thread: int, name: str, time_ns: int, metadata: Any) -> None:
+    def _start(
+        self, thread: int, name: str, time_ns: int, metadata: Any, subject: Subject | None
+    ) -> None:
         noted_ns, frame = time.time_ns(), sys._getframe(1)  # its own would be a reference cycle
         for module in list(self.late_hooks):
             if module in sys.modules:
                 self.late_hooks.pop(module, bool)()
         self._drop_failed_capture(thread, name, frame)
         entry = Opened(name, id(sys.exc_info()[1]), dropped=len(self.notes) >= MAX_NOTES)
-        event = PhaseStarted(thread, time_ns, str(name), compile_id_in(metadata), metadata)
+        event = PhaseStarted(thread, time_ns, str(name), compile_id_in(metadata), metadata, subject)
         if entry.dropped:
             count_dropped("span", "queue_full")
             if thread in self.open:
@@ -200,7 +232,10 @@ class Recorder:
     def _start_root(
         self, reader: Consumer, entry: Opened, event: PhaseStarted, frame: FrameType
     ) -> None:
-        subject, entry.options = _subject_of(event.name, frame) or (Subject(), None)
+        if subject := event.subject:
+            subject.call_site = stacks.call_site(frame)
+        else:
+            subject, entry.options = _subject_of(event.name, frame) or (Subject(), None)
         subject.caller, subject.monotonic = reader.active_span(), time.monotonic()
         if event.name not in TRITON_PHASES:  # Triton tells of a compile only when it is over
             subject.cpu_ns = time.thread_time_ns()

@@ -148,6 +148,12 @@ def _describe_export(subject: Subject, frame: FrameType | None) -> None:
                 _describe_function(subject, inspect.getattr_static(type(model), "forward", None))
 
 
+def subject_of_module(module: Any) -> Subject:
+    subject = Subject(module_class=_module_class(module))
+    _describe_function(subject, inspect.getattr_static(type(module), "forward", None))
+    return subject
+
+
 def _describe_function(subject: Subject, function: Any) -> None:
     if type(function) is MethodType:
         subject.module_class, function = _module_class(function.__self__), function.__func__

@@ -111,6 +111,13 @@ HOOKS = (
         when="use",
     ),
     Hook(
+        "C++ that is built again",
+        "caches.hook_cpp",
+        ("torch._inductor.cpp_builder:_run_compile_cmd",),
+        ("torch._inductor.codecache:_precompile_header",),
+        when="use",
+    ),
+    Hook(
         "autotune and remote caches",
         "caches.hook_other_caches",
         _in("torch._inductor.remote_cache", "RemoteCache.get", "RedisRemoteCache.__init__"),
@@ -121,6 +128,29 @@ HOOKS = (
         "non-strict export",
         "phases.hook_non_strict_export",
         ("torch.export._trace:_non_strict_export",),
+        when="import",
+    ),
+    Hook(
+        "loaded functions",
+        "loads.hook_functions",
+        (
+            "torch._dynamo.aot_compile:AOTCompiledFunction.deserialize?",
+            "torch._dynamo.guards:GuardManagerWrapper.check_verbose",
+        ),
+        _in("torch._dynamo.aot_compile", "AOTCompiledFunction._artifacts?", "original_code?"),
+    ),
+    Hook(
+        "loaded cache artifacts",
+        "loads.hook_artifacts",
+        (
+            "torch.utils._appending_byte_serializer:AppendingByteSerializer.to_list",
+            "torch.compiler._cache:CacheArtifactManager.populate_caches",
+        ),
+    ),
+    Hook(
+        "loaded packages",
+        "loads.hook_packages",
+        ("torch._inductor.package:load_package",),
         when="import",
     ),
     Hook(

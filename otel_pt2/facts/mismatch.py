@@ -1,0 +1,50 @@
+"""How a key that missed differs from the nearest one that the cache holds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from otel_pt2.facts.cache import EmptyCache
+from otel_pt2.facts.parsing import Draft, Parser
+from otel_pt2.model.code import short_path
+from otel_pt2.model.compiles import Fact
+from otel_pt2.model.events import KeyCompared
+from otel_pt2.model.names import MASK
+from otel_pt2.model.spans import clean_text
+from otel_pt2.model.stored import records, stored
+
+MAX_FACTORS = 16
+
+
+class Factor(NamedTuple):
+    name: str = ""
+    was: str = ""  # both are empty where the key holds only a hash
+    now: str = ""
+
+
+@dataclass(slots=True)
+class KeyMismatch(Fact):
+    MARKER = "pt2.cache.mismatch"
+
+    factors: tuple[Factor, ...] = stored(MARKER, (), records(Factor), always=True)
+
+
+class MismatchParser(Parser):
+    EVENTS = (KeyCompared,)
+
+    def take(self, event: KeyCompared, draft: Draft, phases: Sequence[str]) -> None:
+        redactor = draft.redactor
+        masks = redactor.hides_text or (event.strings_are_the_jobs and redactor.masks_values)
+
+        def shown(value: object) -> str:
+            is_plain = value in (None, "") or isinstance(value, (bool, int, float))
+            return MASK if masks and not is_plain else clean_text(str(value), 80)
+
+        factors = [Factor(clean_text(n, 120), shown(a), shown(b)) for n, a, b in event.changes]
+        files = {redactor.text(short_path(path)) or "a source file": None for path in event.files}
+        factors += map(Factor, files)
+        draft.facts += [EmptyCache(True)] if event.was_empty else []
+        if factors and not draft.all(KeyMismatch):
+            draft.facts.append(KeyMismatch(tuple(factors[:MAX_FACTORS])))
