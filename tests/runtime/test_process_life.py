@@ -269,7 +269,7 @@ def test_pytorchs_own_logs_are_the_same_with_the_bridge(tmp_path):
     assert logged(RUN) == logged([sys.executable]) != ""
 
 
-def test_uninstrument_takes_its_finder_off_the_import_path():
+def test_uninstrument_takes_its_finders_off_the_import_path():
     source = """if True:
         import sys, torch._dynamo, otel_pt2
         before = list(sys.meta_path)
@@ -278,7 +278,7 @@ def test_uninstrument_takes_its_finder_off_the_import_path():
         otel_pt2.uninstrument()
         print(sys.meta_path == before)
     """
-    assert jobs.run([sys.executable, "-c", source]).stdout.split() == ["1", "True"]
+    assert jobs.run([sys.executable, "-c", source]).stdout.split() == ["2", "True"]
 
 
 @pytest.mark.parametrize("providers", ["own", "application"])

@@ -10,6 +10,8 @@ from deploy.stack import REPOSITORY
 from deploy.stack.client import wait_for
 from otel_pt2.facts.progress import STALL
 from tests.stack.dashboards import TARGETS, VARIABLES, filled_in, label_values
+from tests.stack.fleet import JOB as FLEET_JOB
+from tests.support.jobs import run_python
 from tests.support.telemetry import Telemetry
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("stack")]
@@ -115,8 +117,14 @@ def test_jaeger_search_in_the_docs_finds_a_trace(filled, jaeger, training_job, f
 
 
 @pytest.fixture(scope="module")
-def exported(filled, captures):
+def exported(filled, captures, tmp_path_factory):
     """The values of each field in the exported spans, by its name in TraceQL."""
+    cache = tmp_path_factory.mktemp("empty")
+    run_python(
+        [FLEET_JOB, "--inductor"],
+        {"OTEL_PT2_CAPTURE": captures / "cold", "TORCHINDUCTOR_CACHE_DIR": cache},
+        prelude="import otel_pt2.diagnose.rules.cold_cache as rule; rule.LEAST_SECONDS = 0",
+    )
     values = defaultdict(list)
 
     def note(prefix, fields):

@@ -102,6 +102,7 @@ def assert_well_formed(telemetry):
     tops = [root for root in telemetry.all_roots() if not root.parent_id]
     wall = sum(root.seconds for root in tops)
     wall -= sum(root.get("pt2.compile.idle_time", 0) for root in telemetry.all_roots())
+    wall -= sum(root.get("pt2.compile.overlap_time", 0) for root in tops)
     assert telemetry.total("pt2.compile.time") == pytest.approx(wall, abs=1e-6)
     assert telemetry.total("pt2.phase.self_time") == pytest.approx(wall, abs=1e-6)
     assert telemetry.total("pt2.compile.duration") == len(telemetry.all_roots())

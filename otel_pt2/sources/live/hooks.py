@@ -6,6 +6,7 @@ import importlib
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 
 from otel_pt2.faults import enough_stack, pass_on_if_the_jobs, warn_once
 from otel_pt2.import_watch import COMPILER, ENGINE_PACKAGES, ImportWatch, has_triton
@@ -20,7 +21,7 @@ class Hooks:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._pending = [hook for hook in HOOKS if hook.installer]
-        self._engines = list(ENGINE_PACKAGES)
+        self._engines = [n for n in ENGINE_PACKAGES if n in sys.modules or find_spec(n)]
         self._patches = Patches()
 
     def install_due(self) -> None:
