@@ -9,6 +9,7 @@ class Engine(NamedTuple):
     name: str  # of its package, and the value of `pt2.engine`
     title: str
     cache_variable: str  # names its cache's folder
+    backend_phase: str  # its own `dynamo_timed` around all that it does with Dynamo's graph
     subpackages: str  # a pattern, by which its code is known where it runs from a checkout
 
 
@@ -16,6 +17,7 @@ VLLM = Engine(
     "vllm",
     "vLLM",
     "VLLM_CACHE_ROOT",
+    "vllm_backend",
     r"_\w+|compilation|config|distributed|engine|entrypoints|lora|model_executor|models|platforms"
     r"|tracing|utils|v1",
 )

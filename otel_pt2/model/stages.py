@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from otel_pt2.model import names
 from otel_pt2.model.compiles import Metric
+from otel_pt2.model.engines import ENGINES
 
 _STAGE_PATTERNS = {
     "guards": r"build_guards$|precompile_\w+_guards$",
@@ -26,7 +27,8 @@ _STAGE_PATTERNS = {
         r"inductor_codecache_torch_key|CacheBase\.|AOTAutogradCache\.|FxGraphCache\.|TritonBundler\."
         r"|pgo\.(get|put)_|CompiledArtifact\.|load_artifacts$|engine\.cache_key$"
     ),
-    "engine": r"engine\.(compile|backend|piece)$",
+    "engine": r"engine\.(compile|piece)$"
+    + "".join(f"|{engine.backend_phase}$" for engine in ENGINES.values()),
     "dynamo": (
         r"dynamo$|entire_frame_compile$|compile_attempt_\d|bytecode_(tracing|hooks)"
         r"|insert_deferred_runtime_asserts|fullgraph_capture$|compiled_autograd$"
@@ -59,7 +61,7 @@ TRITON_PHASES = TRITON_COMPILE, TRITON_BENCHMARK = "triton.compile", "triton.ben
 LOAD = "load_artifacts"
 # And those of a serving engine, such as vLLM.
 ENGINE_COMPILE, ENGINE_KEY = "engine.compile", "engine.cache_key"
-ENGINE_BACKEND, ENGINE_PIECE, ENGINE_CAPTURE = "engine.backend", "engine.piece", "cudagraph_capture"
+ENGINE_PIECE, ENGINE_CAPTURE = "engine.piece", "cudagraph_capture"
 
 # The phases that open a root wherever they start, and the root's kind.
 ROOT_KINDS = {

@@ -107,7 +107,7 @@ def test_each_piece_has_its_index_and_range_and_the_reused_are_counted(start):
     compiled = root["pt2.compile.pieces"] - root["pt2.compile.pieces_reused"]
     assert compiled == sum(not each["pt2.piece.reused"] for each in pieces)
     assert compiled == told["num_compiled_artifacts_saved"] < len(pieces)
-    backend = done.telemetry.tree(done.telemetry.named("engine.backend")[0])
+    backend = done.telemetry.tree(done.telemetry.named("vllm_backend")[0])
     assert root["pt2.compile.stage_time.engine"] > 0
     assert "dynamo" not in {each.get("pt2.phase.stage") for each in backend}
 
@@ -134,6 +134,11 @@ def test_the_digests_tell_a_changed_environment(start):
 
     cold, warm, missed = map(digests, ("cold", "warm", "missed"))
     assert cold == warm and cold[0] == missed[0] and cold[1] != missed[1]
+
+
+def test_diff_claims_no_changed_setting_of_a_start_that_only_loaded(start, cli):
+    diff = cli("diff", "--json", start("cold").capture, start("warm").capture).json
+    assert diff["settings"] == []
 
 
 def test_a_rejected_load_gives_vllms_reason(start):

@@ -54,6 +54,10 @@ class CacheKeyChanged(Rule):
         if not changed:
             return
         names = listed((_WORDS.get(name, name) for name in changed), " and ", 3)
+        told = [
+            f"{name} ({was or 'empty'} before, {now or 'empty'} now)" if was or now else name
+            for name, (was, now) in changed.items()
+        ]
         costs = {each.ids: seconds for each in compiles if (seconds := avoidable_seconds(each))}
         yield self.finding(
             first,
@@ -61,15 +65,7 @@ class CacheKeyChanged(Rule):
             case.compiled_at,
             _CURE,
             key=sorted(changed),
-            subject=listed(
-                (
-                    f"{name} ({was or 'empty'} before, {now or 'empty'} now)"
-                    if was or now
-                    else name
-                    for name, (was, now) in changed.items()
-                ),
-                "; ",
-            ),
+            subject=listed(told, "; ") if told != list(changed)[:3] else "",  # the title has those
             costs=costs,
             saving=sum(costs.values()),
         )

@@ -21,7 +21,10 @@ _CURE = Cure(
     "Compile it ahead of time. When you build the image, call torch.compile(function, "
     "fullgraph=True).aot_compile((args, kwargs)) and save_compiled_function(path) on the result. "
     "At each start, use torch.compiler.load_compiled_function(file). This is experimental in "
-    "PyTorch, and a call with inputs that fail the guards then raises an exception."
+    "PyTorch, and a call with inputs that fail the guards then raises an exception. If it cannot "
+    "serialize a guard, as with some models of transformers, compile with options="
+    "{'guard_filter_fn': torch.compiler.keep_portable_guards_unsafe}. A call then checks only "
+    "tensors and modes, so no other argument or attribute may ever change."
 )
 
 

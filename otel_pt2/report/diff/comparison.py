@@ -198,7 +198,12 @@ def _break_row(found: GraphBreak) -> BreakRow:
 
 
 def _settings(before: Run, after: Run) -> list[SettingChange]:
-    if before.source != after.source:
+    # A run that only loaded has no record of its settings.
+    only_loaded = any(
+        {each.kind for each in run.compiles} - {"runtime", "other"} == {"load"}
+        for run in (before, after)
+    )
+    if before.source != after.source or only_loaded:
         return []
     was, now = before.settings_of(before.compiles), after.settings_of(after.compiles)
     # A log names every setting, so one that it lacks does not exist in that version of PyTorch.

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from otel_pt2.model.engines import VLLM
 from otel_pt2.model.events import EngineKeyMade, PieceCompiled, Subject
 from otel_pt2.model.stages import (
-    ENGINE_BACKEND,
     ENGINE_CAPTURE,
     ENGINE_COMPILE,
     ENGINE_KEY,
@@ -165,12 +164,10 @@ def hook_backend(
         if not disable_cache and not os.path.exists(os.path.join(cache_dir, vllm_keys.FILE)):
             new_folders[get_ident()] = cache_dir
 
-    def observe_backend(*args: Any, **kwargs: Any) -> Steps:
-        with timed(recorder, ENGINE_BACKEND):
-            yield
-            folder = new_folders.pop(get_ident(), None)  # vLLM has written its key there by now
-            if folder and recorder.may_read_caches:
-                recorder.note_later(partial(vllm_keys.compare, get_ident(), time.time_ns(), folder))
+    def compare_key(*args: Any, **kwargs: Any) -> None:
+        folder = new_folders.pop(get_ident(), None)  # vLLM has written its key there by now
+        if folder and recorder.may_read_caches:
+            recorder.note_later(partial(vllm_keys.compare, get_ident(), time.time_ns(), folder))
 
     def observe_piece(
         manager: Any, *args: Any, compile_range: Any, graph_index: int, **kwargs: Any
@@ -181,7 +178,7 @@ def hook_backend(
             piece = VLLM.name, graph_index, f"{compile_range.start}-{compile_range.end}", is_reused
             recorder.note(PieceCompiled(get_ident(), time.time_ns(), *piece))
 
-    patches.surround(backend, observe_backend)
+    patches.observe_end(backend, compare_key)
     patches.observe(open_cache, note_cache)
     patches.surround(compile_piece, observe_piece)
 
