@@ -9,6 +9,7 @@ from functools import partial
 from threading import get_ident
 from typing import Any
 
+from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.events import CacheEntryRead, CppCompiled, Instant
 from otel_pt2.sources.live.cache_folder import FolderSearch
 from otel_pt2.sources.live.patching import Ending, Patches, Slot, Steps
@@ -16,6 +17,7 @@ from otel_pt2.sources.live.recorder import Recorder
 from otel_pt2.sources.live.stacks import callers
 
 MAX_SEARCHES = 4  # of the cache's folder, at a process's first misses
+MAX_OWN_KEYS = 1024
 
 _CACHE_NAMES = {
     "LocalAutotuneCache": "autotune",
@@ -50,18 +52,20 @@ def _holds_no_graph(folder: str) -> bool:
 
 
 def hook_entries(patches: Patches, recorder: Recorder, load: Slot) -> None:
-    is_first, search = iter([True]), FolderSearch()
-    missed: list[str] = []
+    search, searches_left = FolderSearch(), MAX_SEARCHES
+    own_keys: Bounded[str, None] = Bounded(MAX_OWN_KEYS)  # their entries explain no miss
 
     def observe(key: str, debug_lines: list[str], *args: Any, **kwargs: Any) -> Steps:
+        nonlocal searches_left
         thread, folder = get_ident(), _graph_folder()
-        was_empty = next(is_first, False) and _holds_no_graph(folder)
+        if was_empty := not own_keys and _holds_no_graph(folder):
+            searches_left = 0
+        own_keys.put(key, None)
         recorder.note(CacheEntryRead(thread, time.time_ns(), key, debug_lines, was_empty))
-        missed.extend([key] * MAX_SEARCHES * was_empty)  # all that it holds will be this process's
-        graph, _ = (yield) or (True, None)
-        if graph is None and len(missed) < MAX_SEARCHES and recorder.may_read_caches:
-            missed.append(key)
-            about = folder, debug_lines, tuple(missed)
+        found = yield
+        if found and found[0] is None and searches_left and recorder.may_read_caches:
+            searches_left -= 1
+            about = folder, debug_lines, own_keys
             recorder.note_later(partial(search.compare, thread, time.time_ns(), *about))
 
     patches.surround(load, observe)
