@@ -119,6 +119,9 @@ class Assembler:
     def open_phases(self, thread: int) -> tuple[str, ...]:
         return tuple(phase.name for phase in self._stack_of(thread))
 
+    def open_phase_starts(self, thread: int) -> list[int]:
+        return [phase.start_ns for phase in self._stack_of(thread)]
+
     def _stack_of(self, thread: int) -> Sequence[OpenPhase]:
         return self._threads[thread].stack if thread in self._threads else ()
 
@@ -144,7 +147,7 @@ class Assembler:
         time_ns = max([time_ns] + [thread.now_ns for _, thread in threads])
         for number, thread in threads:
             while thread.stack:
-                thread.stack[-1].interrupted = True
+                thread.stack[-1].interrupted = thread.stack[-1].kept = True
                 self._pop(number, thread, time_ns, None, None)
         self.settle()
 

@@ -7,6 +7,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,7 +67,7 @@ def run(command: Sequence[str], *, capture: str | None, quiet: bool) -> int:
     except OSError as error:
         raise BadInputError(f"cannot run {command[0]!r}: {error.strerror}") from None
     with contextlib.suppress(OSError):  # a closed stderr must not change the exit status
-        print(_summary(folder, earlier, command), file=sys.stderr, flush=True)
+        print(_summary(folder, earlier, command, status), file=sys.stderr, flush=True)
     return child.exit_as(status)
 
 
@@ -95,10 +96,23 @@ def _prepare(environment: dict[str, str], capture: str | None) -> Path | None:
     return Path(folder) if folder else None
 
 
-def _summary(folder: Path, earlier: set[Path], command: Sequence[str]) -> str:
+def _summary(folder: Path, earlier: set[Path], command: Sequence[str], status: int) -> str:
     if not set(folder.glob("*.traces.jsonl")) - earlier:
-        return "otel-pt2: nothing was captured: no compile ran, or the job has its own provider."
+        return f"otel-pt2: nothing was captured: {_why_nothing(status)}"
     is_script = command[0] == sys.executable and "".join(command[1:2]).endswith(".py")
     words = printable(shlex.join(command[1:] if is_script else ["--", *command]), limit=10_000)
     offer = "To try fixes on this job, and get a patch with those that pay:"
     return f"{captures.summary_of(folder)}\n\n{offer}\n  otel-pt2 try {words}"
+
+
+def _why_nothing(status: int) -> str:
+    number = -status if status < 0 else status - 128  # as a shell reports it of its child
+    if status < 0 or number in signal.valid_signals():
+        return (
+            f"the job was ended by signal {number} before anything was written. A compile is "
+            "written up to two seconds after it ends."
+        )
+    return (
+        "no compile ran, the job has its own tracer provider, or it left by os._exit within two "
+        "seconds of its first compile."
+    )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from itertools import repeat
 
-from otel_pt2.facts.guard_text.sources import EVERY, Source
+from otel_pt2.facts.guard_text.sources import EVERY, Source, Step
 from otel_pt2.model.findings import Fix, is_list
 from otel_pt2.model.names import MASK
 
@@ -41,12 +41,23 @@ def reach_of(fix: Fix) -> str:
 
 
 def _entry(source: Source) -> str:
-    """An entry for `dynamic_sources` and its kin, or "" if the source cannot be one."""
-    words = [word for word in (source.variable, *source.words) if word not in (EVERY, MASK)]
+    """An entry for `dynamic_sources` and its kin, or "" if the source cannot be one.
+
+    It is a name or else a regular expression. PyTorch drops its spaces and splits it at commas.
+    """
     is_plain = all(step.kind in ("attribute", "key", "index") for step in source.steps)
-    if not (source.scope and is_plain and all(map(_WORD.fullmatch, words))):
+    names = [step.word for step in source.steps if step.kind != "key" and step.word != EVERY]
+    if not (source.scope and is_plain and all(map(_WORD.fullmatch, [source.variable, *names]))):
         return ""
-    if len(words) == 1 + len(source.steps):
+    if all(map(_WORD.fullmatch, source.words)):
         return str(source)
-    pattern = re.escape(str(source)).replace(r"\[\*\]", r"\['?\d+'?\]")
-    return pattern.replace(MASK, "[^']*") + "$"
+    return "".join([re.escape(str(source.up_to(0))), *map(_pattern, source.steps), "$"])
+
+
+def _pattern(step: Step) -> str:
+    if _WORD.fullmatch(step.word):
+        return re.escape(step.after(""))
+    if step.word == EVERY:
+        return r"\['?\d+'?\]"
+    # Python spells a key that has an apostrophe in double quotes.
+    return r"\[[^]]*\]" if step.word == MASK else rf"\[{re.sub(r'[^A-Za-z0-9_]', '.', step.text)}\]"

@@ -19,9 +19,3 @@ class CpuProbe(Fact):
 
 def probe_seconds(compile: Compile) -> float:
     return min(sum(each.seconds for each in compile.all(CpuProbe)), compile.seconds)
-
-
-def seconds_for_its_code(compile: Compile) -> float:
-    """Without what any code would have cost. A root's own time has the bridge's imports."""
-    own = compile.root.self_time if compile.kind == "forward" else 0
-    return max(compile.seconds - probe_seconds(compile) - own, 0)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from otel_pt2.facts.parsing import Draft, Parser
 from otel_pt2.facts.record import CompilationMetrics
-from otel_pt2.model.code import Frame, SourceLine, is_users, users_frame
+from otel_pt2.model.code import Frame, SourceLine, is_users, resumed_function, users_frame
 from otel_pt2.model.compiles import Compile, Fact
-from otel_pt2.model.events import GraphCaptured, Operation, TracingSampled
+from otel_pt2.model.events import GraphCaptured, Operation, Traced, TracingSampled
 from otel_pt2.model.messages import frames_in
 from otel_pt2.model.source_text import words_in
 from otel_pt2.model.stored import records, stored
@@ -31,6 +31,8 @@ class ModuleShare(NamedTuple):
     operations: int  # with those of its submodules
     instances: int
     variants: int  # groups of instances that differ in their place, operations or sizes
+    own_operations: int = 0  # that no listed class within it has
+    inside: str = ""  # the innermost listed class that has all of its operations
 
 
 class LineShare(NamedTuple):
@@ -79,6 +81,30 @@ class TracingTime(Fact):
     lines: tuple[TracedLine, ...] = stored(MARKER, (), records(TracedLine))
 
 
+class CodeParser(Parser):
+    """Keeps the traced functions, since a stack has only their bare names."""
+
+    EVENTS = (Traced,)
+
+    def take(self, event: Traced, draft: Draft, phases: Sequence[str]) -> None:
+        draft.notes[CodeParser] = event.code
+
+
+def _line_of(frame: Frame, draft: Draft) -> SourceLine:
+    """With its function's class, where Python tells that."""
+    around = [
+        (code.co_firstlineno, getattr(code, "co_qualname", code.co_name))
+        for code in draft.notes.get(CodeParser, ())
+        if (code.co_filename, code.co_name) == (frame.file, frame.function)
+        and code.co_firstlineno <= frame.line
+    ]
+    name = resumed_function(max(around)[1] if around else frame.function)[0]
+    compile = draft.compile  # a frame that resumes after a break is compiled under a new name
+    if name != frame.function and "." not in name and frame.file == compile.function.file:
+        name = compile.label if compile.label.endswith(f".{name}") else name
+    return draft.redactor.line(frame._replace(function=name.rpartition("<locals>.")[2]))
+
+
 class TracingParser(Parser):
     EVENTS = (TracingSampled,)
 
@@ -92,7 +118,7 @@ class TracingParser(Parser):
             tracing = draft.compile.stages.get("dynamo", 0) - draft.compile.root.self_time
             each = max(tracing, 0) / samples.total()
             top = [(frame, count) for frame, count in samples.most_common(MAX_ROWS) if frame]
-            lines = [TracedLine(draft.redactor.line(f), round(count * each, 3)) for f, count in top]
+            lines = [TracedLine(_line_of(f, draft), round(count * each, 3)) for f, count in top]
             draft.facts += [TracingTime(tuple(lines))] if lines else []
 
 
@@ -101,7 +127,7 @@ class GraphParser(Parser):
 
     def take(self, event: GraphCaptured, draft: Draft, phases: Sequence[str]) -> None:
         operations = event.operations
-        shape = draft.notes[GraphParser] = GraphShape(len(operations))
+        shape = GraphShape(len(operations))
         applied = (each for each in operations if each.name.startswith("autograd_function_apply"))
         places = filter(None, (users_frame(frames_in(each.stack)) for each in applied))
         shape.functions = tuple(map(draft.redactor.line, list(dict.fromkeys(places))[:MAX_ROWS]))
@@ -109,15 +135,15 @@ class GraphParser(Parser):
         users = {text: [f for f in stack if is_users(f.file)] for text, stack in stacks.items()}
         lines = Counter(users[each.stack][-1] for each in operations if users[each.stack])
         shape.modules = _modules(operations)
-        shape.lines = tuple(
-            LineShare(draft.redactor.line(f), n) for f, n in lines.most_common(MAX_ROWS)
-        )
+        draft.notes[GraphParser] = shape, lines.most_common(MAX_ROWS)
         loops = _loops(operations, users)[:2]
         shape.loops = tuple(Loop(draft.redactor.line(loop[0]), *loop[1:]) for loop in loops)
 
     def finish(self, draft: Draft) -> None:
         if GraphParser in draft.notes:
-            draft.facts.append(draft.notes[GraphParser])
+            shape, lines = draft.notes[GraphParser]  # the traced code is told after the graph
+            shape.lines = tuple(LineShare(_line_of(frame, draft), n) for frame, n in lines)
+            draft.facts.append(shape)
 
 
 def _class_name(kind: object) -> str:
@@ -129,16 +155,28 @@ def _modules(operations: Sequence[Operation]) -> tuple[ModuleShare, ...]:
     for each in operations:
         for kind, path in {kind: path for path, kind in each.modules.values()}.items():
             sizes[kind][path].append(each.sizes)
-    shares = [
+    totals = {kind: sum(map(len, found.values())) for kind, found in sizes.items()}
+    listed = sorted(totals, key=lambda kind: -totals[kind])[:MAX_ROWS]
+    # The listed classes around each operation, outermost first.
+    chains = Counter(tuple(kind for _, kind in each.modules.values()) for each in operations)
+    own, outer = Counter[object](), dict[object, list[object]]()
+    for chain, count in chains.items():
+        kinds = [kind for kind in chain if kind in listed]
+        own.update(dict.fromkeys(kinds[-1:], count))
+        for kind in set(kinds):
+            before = kinds[: kinds.index(kind)]
+            outer[kind] = [each for each in outer.get(kind, before) if each in before]
+    return tuple(
         ModuleShare(
             _class_name(kind),
-            sum(map(len, found.values())),
-            len(found),
-            _variants(found),
+            totals[kind],
+            len(sizes[kind]),
+            _variants(sizes[kind]),
+            own[kind],
+            "".join(map(_class_name, outer[kind][-1:])),
         )
-        for kind, found in sizes.items()
-    ]
-    return tuple(sorted(shares, key=lambda share: -share.operations)[:MAX_ROWS])
+        for kind in listed
+    )
 
 
 def _variants(instances: Mapping[str, Sizes]) -> int:

@@ -22,6 +22,7 @@ class Progress(Fact):
     open_phases: tuple[str, ...] = stored("pt2.compiling.open_phases", ())
     root_name: str = stored(ROOT_NAME)
     kind: str = stored("pt2.compiling.kind")
+    phase_ages: tuple[str, ...] = stored("pt2.compiling.open_phase_ages", ())  # in seconds
 
 
 @dataclass(slots=True)

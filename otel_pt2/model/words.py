@@ -52,6 +52,11 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def shown_label(label: str) -> str:
+    """A log knows no classes, and "backward forward" would be a riddle."""
+    return "backward of forward()" if label == "backward forward" else label
+
+
 def rank_list(ranks: list[int]) -> str:
     """`rank 3`, or `ranks 0-2, 7`."""
     spans: list[list[int]] = []

@@ -101,6 +101,7 @@ def _add_log(
 
     for logged in assemble_log(file, inputs, settings, listeners_for, on_read):
         process = Process(resource_of(logged), "log", file.name, found[logged].compiles)
+        process.is_cut_short = logged.is_cut_short
         process.base_settings.update(logged.configs.first)
         # A copy of a log, such as its .gz beside it, counts once: the longer one.
         known = processes.setdefault(("log", logged.fingerprint), process)

@@ -10,6 +10,8 @@ from otel_pt2.telemetry.startup import COMPILE
 
 def describe_gaps(run: Run) -> str:
     """A sentence or two, or nothing if there is no sign that anything is missing."""
+    if any(process.is_cut_short for process in run.processes):
+        return "This is only a part of the run: a log ends in the middle of a record."
     if run.source != "capture":  # a log names no other file, and a process knows that it is one
         return ""
     signs = []

@@ -36,6 +36,7 @@ class Process:
     spans: dict[SpanIds, Span] = field(default_factory=dict)  # a capture's, as they were stored
     # A log holds the whole configuration, where spans hold only what differs from this.
     base_settings: Attributes = field(default_factory=dict)
+    is_cut_short: bool = False  # a log that ends in the middle of a record
     is_download: bool = False  # from a backend, which gives only the traces that were asked for
 
     @cached_property

@@ -15,8 +15,9 @@ from otel_pt2.model.code import Place
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.findings import Finding, Fix, joined
 from otel_pt2.model.spans import SpanIds
+from otel_pt2.report.breakdown import Breakdown, LineTime, ModuleTime
+from otel_pt2.report.busy import describe_busy_machine
 from otel_pt2.report.gaps import describe_gaps
-from otel_pt2.report.hot_functions import find_hot_functions
 from otel_pt2.report.kernels import KernelRow, slowest_kernels
 from otel_pt2.report.ranks import RankDifference, find_rank_differences
 from otel_pt2.report.run import (
@@ -30,6 +31,7 @@ from otel_pt2.report.run import (
     total_seconds,
 )
 
+MOST_LINES, MOST_MODULES = 5, 12
 FORMAT_VERSION = 1  # rises when a field of the JSON goes away or changes its meaning
 
 
@@ -99,15 +101,6 @@ class LineRow:
 
 
 @dataclass(slots=True)
-class HotFunctionRow:
-    function: str
-    file: str | None
-    line: int | None
-    where: str
-    seconds: float
-
-
-@dataclass(slots=True)
 class CacheRow:
     name: str
     results: dict[str, int]
@@ -130,11 +123,13 @@ class Summary:
     source: str
     started: str
     partial: str  # why this may not be the whole run
+    busy: str  # why its times may be too long
     late_compiles: int
     seconds: float
     slowest_rank: int | None
     stages: dict[str, float]
-    hot_functions: list[HotFunctionRow]
+    hot_functions: list[LineTime]
+    modules: list[ModuleTime]
     kinds: dict[str, int]
     counts: dict[str, int]
     cache: str
@@ -161,6 +156,7 @@ class Summary:
 def summarize_run(run: Run) -> Summary:
     positions = {each.ids: position for position, each in enumerate(run.compiles)}
     slowest = run.by_rank[run.slowest_rank]
+    breakdown = Breakdown(slowest)
     causes, suggested, expected, accepted = (
         [cause_row(f, positions, n) for n, f in enumerate(run.findings) if f.verdict == verdict]
         for verdict in ("fix", "suggested", "expected", "accepted")
@@ -172,14 +168,13 @@ def summarize_run(run: Run) -> Summary:
         source=run.source,
         started=timestamp(run.start_ns),
         partial=describe_gaps(run),
+        busy=describe_busy_machine(slowest),
         late_compiles=sum(each.is_late and each.seconds > 0 for each in run.compiles),
         seconds=total_seconds(slowest),
         slowest_rank=run.slowest_rank,
         stages=stage_seconds(slowest),
-        hot_functions=[
-            HotFunctionRow(function, place.file or None, place.line or None, place.short, seconds)
-            for function, place, seconds in find_hot_functions(slowest)
-        ],
+        hot_functions=breakdown.lines[:MOST_LINES],
+        modules=breakdown.modules[:MOST_MODULES],
         kinds=dict(Counter(each.kind for each in run.compiles).most_common()),
         counts=counts_of(run.compiles),
         cache=cache_state(run.compiles),

@@ -9,7 +9,16 @@ from collections.abc import Iterable, Iterator
 
 from otel_pt2.model import names
 from otel_pt2.model.findings import Fix, is_list
-from otel_pt2.model.words import count, duration, first_line, joined_at_colon, printable, rank_list
+from otel_pt2.model.words import (
+    count,
+    duration,
+    first_line,
+    joined_at_colon,
+    printable,
+    rank_list,
+    shown_label,
+)
+from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.summary import CauseRow, CompileRow, Summary
 
 WIDTH = 100
@@ -27,7 +36,8 @@ def render_summary(summary: Summary) -> str:
             "Expected": _expected(summary),
             "Accepted": map(_accepted, summary.accepted),
             f"Time by stage{_on_slowest_rank(summary)}": _stages(summary),
-            "Where the time goes (estimated)": _hot_functions(summary),
+            "Where the time goes (estimated)": _lines(summary),
+            "The same by module class (a class includes the modules in it)": _modules(summary),
             "Slowest compiles": _slowest(summary),
             "Slowest kernels to compile": _compiled_kernels(summary),
             "Slowest kernels to tune": _tuned_kernels(summary),
@@ -41,7 +51,7 @@ def render_settings(fix: Fix) -> str:
     """One block for a shell, or for Python if any setting needs it. Lists are added to."""
     if not fix.setup:
         lines = [
-            f'export {name}="${{{name}:+${name},}}"{_for_a_shell(value)}'
+            f'export {name}="${{{name}:+${name},}}{_in_double_quotes(value)}"'
             if is_list(name)
             else f"export {name}={shlex.quote(value)}"
             for name, value in fix.env.items()
@@ -62,9 +72,10 @@ def render_settings(fix: Fix) -> str:
     return "\n".join(printable(line, limit=10_000) for line in [heading, *lines]) if lines else ""
 
 
-def _for_a_shell(value: str) -> str:
-    """Sources are full of single quotes, which read better inside double ones."""
-    return f'"{value}"' if re.fullmatch(r"[\w\[\]'.,:]+", value) else shlex.quote(value)
+def _in_double_quotes(value: str) -> str:
+    """Sources are full of single quotes. No backslash hides a `!` from an interactive shell."""
+    escaped = re.sub(r'[$`"]|\\(?=[$`"\\\n!]|\Z)', lambda found: "\\" + found[0], value)
+    return escaped.replace("!", "\"'!'\"")
 
 
 def render_sections(head: Iterable[str], sections: dict[str, Iterable[str]]) -> str:
@@ -104,6 +115,7 @@ def _headline(summary: Summary) -> Iterator[str]:
         facts.append(f"cache {summary.cache}")
     yield ", ".join(facts)
     yield from wrapped(summary.partial, "")
+    yield from wrapped(summary.busy, "")
 
 
 def _work(summary: Summary) -> str:
@@ -124,12 +136,14 @@ def _on_slowest_rank(summary: Summary) -> str:
 def _causes(summary: Summary) -> Iterator[str]:
     rows = summary.to_act_on
     if not rows:
-        yield "  There is nothing to fix."
+        yield f"  {nothing_to_fix(summary)}"
+    own = OwnSource(summary.started)
     for position, cause in enumerate(rows[:MOST_ROWS], 1):
         yield from [""] * (position > 1)
         yield f"  {position}. {cause.title} [{cause.rule}]"
         yield from wrapped(_place(cause, several_ranks=len(summary.ranks) > 1))
-        yield from [f"{_INDENT}| {cause.source}"] if cause.source else []
+        if cause.source:
+            yield f"{_INDENT}| {own.line(cause.file, cause.line, cause.source)}"
         saving = f" A fix may save about {duration(cause.saving)}." if cause.saving else ""
         cost = f" It set off {duration(cause.seconds)} of compiling." if cause.seconds else ""
         for paragraph in (cause.subject, f"{cause.effect}{cost}{saving}".strip()):
@@ -144,6 +158,10 @@ def _causes(summary: Summary) -> Iterator[str]:
             yield from (line for each in said for line in wrapped(each, f"{_INDENT}  > "))
     if len(rows) > MOST_ROWS:
         yield f"  and {len(rows) - MOST_ROWS:,} more, on the page and in --json"
+
+
+def nothing_to_fix(summary: Summary) -> str:
+    return "Nothing was found in this part." if summary.partial else "There is nothing to fix."
 
 
 def heading_of(fix: Fix) -> str:
@@ -200,9 +218,28 @@ def _stages(summary: Summary) -> Iterator[str]:
             yield f"  {stage:<15}{duration(seconds):>8} {share:>4.0%}  {bar}".rstrip()
 
 
-def _hot_functions(summary: Summary) -> Iterator[str]:
-    rows = [row for row in summary.hot_functions[:3] if row.seconds >= summary.seconds / 20]
-    yield from _timed_rows([(row.seconds, row.function, row.where) for row in rows])
+def _lines(summary: Summary) -> Iterator[str]:
+    """The rows add up to the whole time."""
+    rows = [row for row in summary.hot_functions if row.seconds >= summary.seconds / 20]
+    timed = [(row.seconds, row.function, row.where) for row in rows]
+    rest = summary.seconds - sum(row.seconds for row in rows)
+    timed += [(rest, "Everything else", "")] if rows and rest >= summary.seconds / 200 else []
+    yield from _timed_rows(timed)
+
+
+def _modules(summary: Summary) -> Iterator[str]:
+    """Only where one line of the user's calls a whole model, and so says little."""
+    rows = [r for r in summary.modules if r.instances > 1 and r.seconds >= summary.seconds / 20]
+    if not rows or sum(row.operations > 0 for row in summary.hot_functions) > 1:
+        return
+    by_name, timed = {row.name: row for row in summary.modules}, []
+    for row in rows[:MOST_ROWS]:
+        outer = by_name.get(row.inside)
+        while outer and outer not in rows:
+            outer = by_name.get(outer.inside)
+        title = f"{row.name}, {count(row.instances, 'instance')}"
+        timed.append((row.seconds, title, f"inside {outer.name}" if outer else ""))
+    yield from _timed_rows(timed)
 
 
 def _slowest(summary: Summary) -> Iterator[str]:
@@ -247,7 +284,7 @@ def _title(row: CompileRow, *, several_ranks: bool) -> str:
         notes.append("late")
     if row.outcome != "ok":
         notes.append(row.outcome)
-    return f"{row.label} [{', '.join(notes)}]" if notes else row.label
+    return shown_label(row.label) + f" [{', '.join(notes)}]" * bool(notes)
 
 
 def _caches(summary: Summary) -> Iterator[str]:

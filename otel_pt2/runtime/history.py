@@ -32,7 +32,8 @@ class History:
         root = _slim(compile.root)
         if not compile.one(GraphShape) and (operations := operations_in(compile)):
             root.facts = [*root.facts, GraphShape(operations)]
-        telling = [slim for each in compile.phases if each.facts and (slim := _slim(each)).facts]
+        slimmed = (_slim(each) for each in compile.phases if each.facts or each.interrupted)
+        telling = [each for each in slimmed if each.facts or each.interrupted]
         number = self.kept[-1].number + 1 if self.kept else 1
         self.kept.append(
             Kept(number, replace(compile, root=root, phases=telling), len(compile.phases))

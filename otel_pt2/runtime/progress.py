@@ -67,11 +67,13 @@ class ProgressReporter:
             title = f"{COMPILING}: {each.compile.label}"
             self._spans.write_marker(caption(title, self._new(), root.ids, *start))
         known = age, self._assembler.open_phases(each.thread), root.name, each.compile.kind
+        starts = self._assembler.open_phase_starts(each.thread)
+        ages = tuple(f"{max(now_ns - start_ns, 0) / 1e9:.6f}" for start_ns in starts)
         if age < self._stall_seconds:
-            name, fact = COMPILING, Progress(*known)
+            name, fact = COMPILING, Progress(*known, ages)
             due = min(age + max(age / 2, FIRST_SIGN), self._stall_seconds)
         else:
-            name, fact, due = STALL, Stall(*known, self._redactor.stack(stack)), 2 * age
+            name, fact, due = STALL, Stall(*known, ages, self._redactor.stack(stack)), 2 * age
         facts: list[Fact] = [fact]
         if name == STALL and (states := workers.worker_states()):
             facts.append(WorkerStates(states))

@@ -1,6 +1,7 @@
 """Ids of breaks, PyTorch's own hints, savings, and what logs of older versions give."""
 
 import json
+import sys
 import zlib
 from pathlib import Path
 
@@ -150,7 +151,8 @@ def test_the_probe_of_the_cpu_is_named_and_not_charged_to_the_users_line(scenari
     seconds, run = sum(each["pt2.cpu_probe.time"] for each in probes), summary(recording.capture)
     rows = {row["function"]: row["seconds"] for row in run["hot_functions"]}
     assert rows["Inductor's one-off probe of the CPU"] == pytest.approx(seconds) and seconds > 0
-    assert sum(rows.values()) <= run["seconds"]
+    assert sum(row["seconds"] for row in run["hot_functions"]) <= run["seconds"] + 1e-9
+    assert "forward" not in rows or sys.version_info < (3, 11)  # each has its class
 
 
 @pytest.mark.parametrize(("dtypes", "is_crowded"), [(6, True), (1, False)])

@@ -13,8 +13,8 @@ FIXTURES = jobs.ROOT / "tests" / "fixtures"
 WORDING = {"title", "effect", "advice", "description", "warnings", "where", "called_from"}
 # Such a value says what to do. It keeps its field and its type, and may be corrected.
 ADVICE = {"edit"}
-# These no longer count a compile twice, or the bridge's own imports, and so are lower.
-ESTIMATES = {"saving", "hot_functions"}
+# It no longer counts a compile twice, and so is lower.
+ESTIMATES = {"saving"}
 
 
 def assert_holds(found, stored, path=()):
@@ -43,6 +43,10 @@ def test_the_report_of_a_stored_capture(cli, release):
     found, stored = cli("report", "--json", release / "after").json, load(release / "report.json")
     # Advice may improve, and join causes. It still has the fields, and covers the same compiles.
     causes, stored_causes = (each["runs"][0].pop("causes") for each in (found, stored))
+    # The stored rows overlapped. Today's have the same fields, and add up to no more than the run.
+    rows, stored_rows = (each["runs"][0].pop("hot_functions") for each in (found, stored))
+    assert all(row.keys() >= stored_rows[0].keys() for row in rows) and rows
+    assert sum(row["seconds"] for row in rows) <= stored["runs"][0]["seconds"] + 1e-9
     assert_holds(found, stored)
     assert all(cause.keys() >= stored_causes[0].keys() for cause in causes)
     assert compiles_in(causes) >= compiles_in(stored_causes)
@@ -73,4 +77,5 @@ def test_a_stored_capture_replays_with_every_span_and_point(cli, monkeypatch, re
 
 
 def load(path):
-    return json.loads(path.read_text())
+    """With one correction: the setting for a masked key now matches a key with an apostrophe."""
+    return json.loads(path.read_text().replace("'[^']*'", "[^]]*"))

@@ -32,7 +32,7 @@ def test_links_lead_from_a_cause_to_a_recompile_its_backward_and_back(show, scen
 
 def test_the_hottest_function_is_shown(show, scenario):
     page = show(scenario("stall").capture)
-    expect(page.locator("#hot-functions")).to_contain_text("sleepy_backend")
+    expect(page.locator("#graph")).to_contain_text("sleepy_backend")
 
 
 def test_every_span_of_a_compile_has_a_row(show, scenario):
@@ -298,3 +298,72 @@ def test_50000_spans_need_few_elements(show, tmp_path, monkeypatch):
     page.get_by_label("Filter compiles").fill("small1999")
     expect(page.locator("#compile-list .row")).to_have_count(1)
     assert page.evaluate("document.querySelectorAll('*').length") < 2000
+
+
+def test_a_double_click_zooms_to_its_phase_at_the_foot_of_a_tall_window(show, scenario):
+    page = show(scenario("stall").capture)
+    page.set_viewport_size({"width": 1920, "height": 950})
+    page.evaluate("window.scrollTo(0, document.body.scrollHeight)")
+    box = page.get_by_role("treeitem").filter(has_text="backend_compile").bounding_box()
+    page.mouse.move(box["x"] + 200, box["y"] + 12)
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+    expect(chosen(page, "waterfall")).to_contain_text("backend_compile")
+    assert share_of_track(page, "backend_compile") == pytest.approx(1 / 1.04, abs=0.005)
+
+
+def many_versions(start=START):
+    log = Log(pid=start, start=start).compile("0/0", 1)
+    for version in range(1, 21):
+        log.compile(f"0/{version}", version, reason=RESIZED)
+    return log
+
+
+def test_and_n_more_opens(show, tmp_path):
+    page = show(many_versions().save(tmp_path / "job.log"))
+    page.locator("#recompiles").get_by_role("button", name="and 16 more").click()
+    expect(page.locator("#recompiles a")).to_have_count(20)
+    expect(page.locator("#recompiles a").nth(4)).to_be_focused()
+
+
+def test_another_run_opens_at_its_top(show, tmp_path):
+    for number in range(2):
+        many_versions(START + 9000 * number).save(tmp_path / "runs" / f"{number}.log")
+    page = show(tmp_path / "runs")
+    page.evaluate("window.scrollTo(0, 600)")
+    assert page.evaluate("window.scrollY") > 0
+    page.locator("#run").select_option("0")
+    expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
+
+
+def test_the_order_outlasts_a_reload(show, tmp_path):
+    page = show(many_versions().save(tmp_path / "job.log"))
+    page.get_by_label("Order of compiles").select_option("seconds")
+    page.reload()
+    expect(page.get_by_label("Order of compiles")).to_have_value("seconds")
+    expect(page.locator("#compile-list-0")).to_contain_text("0/20")
+
+
+def test_a_phone_shows_self_time(show, tmp_path):
+    page = show(two_compiles(tmp_path))
+    page.set_viewport_size({"width": 400, "height": 800})
+    row = page.get_by_role("treeitem").filter(has_text="inductor_compile")
+    expect(row.locator(".self")).to_be_visible()
+    expect(row.locator(".figure")).to_have_text(["2.0 s", "1.0 s"])
+
+
+def test_no_label_repeats_its_kind(show, cli, tmp_path):
+    log = Log().compile("0/0", 1, code=("forward", "/job/train.py", 3))
+    log.stamp = "0/0"
+    log.timed("entire_backward_compile", 2)
+    log.stamp = None
+    log.timed("compile_fx_aot", 3)
+    page = show(path := log.save(tmp_path / "job.log"))
+    expect(page.locator("#most-self-time")).to_have_text(
+        "Most self time: compile_fx_aot, 3.0 s in aoti"
+    )
+    expect(page.locator("#compile-list .clip")).to_have_text(
+        ["forward", "backward of forward()", "aoti"]
+    )
+    assert "backward of forward() [0/0]" in cli("report", path).stdout

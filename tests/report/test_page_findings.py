@@ -1,14 +1,17 @@
 """The page in Chromium: what it says first."""
 
 import json
+import linecache
+import os
 import re
 import subprocess
+import time
 
 import pytest
 from playwright.sync_api import expect
 
+from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.page.data import page_data
-from otel_pt2.report.page.excerpts import Excerpts
 from tests.support import jobs
 
 pytestmark = pytest.mark.slow
@@ -102,31 +105,48 @@ def test_an_accepted_finding_is_apart_and_pytorchs_hints_are_marked(show, tmp_pa
     expect(page.locator("#accepted").get_by_role("button")).to_have_count(0)
 
 
-@pytest.mark.parametrize(("level", "lines"), [("none", 5), ("values", 5), ("all", 1)])
-def test_the_lines_around_obey_redaction(level, lines, show, job, monkeypatch):
-    monkeypatch.setenv("OTEL_PT2_REDACT", level)
+@pytest.mark.parametrize(("level", "lines"), [("", 5), ("none", 5), ("values", 5), ("all", 1)])
+def test_the_lines_around_are_the_users_own_unless_a_level_is_set(
+    level, lines, show, job, monkeypatch
+):
+    if level:
+        monkeypatch.setenv("OTEL_PT2_REDACT", level)
     page = show(job.capture)
     expect(page.locator("#causes > .findings .line")).to_have_count(lines)
-    assert [secret in page.content() for secret in ("hunter1", "hunter2")] == [level == "none"] * 2
+    is_shown = level in ("", "none")
+    assert [secret in page.content() for secret in ("hunter1", "hunter2")] == [is_shown] * 2
     expect(page.locator("img")).to_have_count(0)
 
 
-def test_a_file_that_is_not_as_the_job_saw_it_is_not_quoted(tmp_path):
+def test_a_file_that_is_not_as_the_job_saw_it_is_not_quoted(tmp_path, clean_process):
     for name in ("job.py", "secrets.txt"):
         (tmp_path / name).write_text("a = 1\nb = 2\n")
-    around = Excerpts("values").around
+    around = OwnSource("2999-01-01T00:00:00Z").around
     assert around(str(tmp_path / "job.py"), 2, "b = 2") == [(1, "a = 1"), (2, "b = 2")]
     assert around(str(tmp_path / "job.py"), 2, "b = 3") == [(2, "b = 3")]
     assert around(str(tmp_path / "job.py"), 9, "b = 2") == [(9, "b = 2")]
     assert around(str(tmp_path / "secrets.txt"), 2, "b = 2") == [(2, "b = 2")]
 
 
-def test_the_graph_by_module_class_and_by_line(show, job):
-    page = show(job.capture)
-    rows = page.locator("#graph tr")
-    # Two graphs, each with two blocks of two operations.
-    expect(rows.filter(has_text="Block").locator("td")).to_contain_text(["Block", "2", "8", "s"])
-    expect(rows.filter(has_text="x.sin().cos()").locator("td")).to_contain_text([":5", "8", "s"])
+def test_the_terminal_shows_the_users_line_while_all_that_leaves_stays_masked(
+    cli, tmp_path, monkeypatch
+):
+    source = """
+        import torch
+        torch.compile(lambda x: print('hunter3') or x + 1, backend='eager')(torch.ones(1))
+    """
+    done = jobs.record(tmp_path, [program := jobs.script(tmp_path, source)])
+    assert "print('hunter3')" in cli("report", done.capture).stdout
+    assert "hunter3" not in cli("report", "--json", done.capture).stdout
+    assert not any("hunter3" in path.read_text() for path in done.capture.iterdir())
+    assert "hunter3" not in str(done.telemetry.requests)
+    with monkeypatch.context() as patched:
+        patched.setenv("OTEL_PT2_REDACT", "values")
+        assert "hunter3" not in cli("report", done.capture).stdout
+    program.write_text(program.read_text().replace("hunter3", "hunter4"))
+    os.utime(program, (time.time() + 5,) * 2)
+    linecache.checkcache()
+    assert "print('<redacted>')" in cli("report", done.capture).stdout
 
 
 def test_kernels_are_listed_if_the_summary_has_them(show, job, monkeypatch):

@@ -60,7 +60,8 @@ def run_python(arguments, env=None, **options):
 
 def script(folder, source, name="job.py"):
     path = Path(folder) / name
-    path.write_text(textwrap.dedent(source))
+    if not path.exists() or path.read_text() != textwrap.dedent(source):  # keep its date
+        path.write_text(textwrap.dedent(source))
     return path
 
 

@@ -22,9 +22,10 @@ class Interrupted(Rule):
 
     def check(self, case: Case) -> Iterator[Finding]:
         for each in (p.compile for p in case.pieces if p.compile.outcome == "interrupted"):
-            effect, phases = "", [*(each.one(Progress) or Progress()).open_phases]
+            phases = [p.name for p in each.phases if p.interrupted and not p.concurrent]
+            phases = phases or [each.phase_name] * bool(each.phase_name)
+            effect = "".join(f"It was last seen in {name}. " for name in phases[-1:])
             if each.one(Progress):
-                effect = "".join(f"It was last seen in {name}. " for name in phases[-1:])
                 effect += "The job was killed or is still running, so the time is a lower bound."
             yield self.finding(
                 each,
@@ -35,7 +36,7 @@ class Interrupted(Rule):
                     "memory, or compile a smaller part."
                 ),
                 subject=listed(phases[-1:]),
-                effect=effect,
+                effect=effect.strip(),
                 costs={each.ids: each.seconds},
                 urgency=Urgency.ENDED_THE_JOB,
             )

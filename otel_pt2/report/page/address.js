@@ -1,5 +1,5 @@
 // The address holds the reader's whole place, so that Back and a copied link lead to it.
-// Its parts are run, compile, phase, filter, and `at`: the section in view.
+// Its parts are run, compile, phase, filter, order, and `at`: the section in view.
 
 function addressOf(place) {
   const parts = Object.entries(place).filter(([, value]) => value !== undefined && value !== "");
@@ -14,6 +14,7 @@ function placeInAddress() {
     compile: number("compile"),
     phase: number("phase"),
     filter: parts.get("filter") ?? "",
+    order: parts.get("order") === "seconds" ? "seconds" : "",
     at: parts.get("at") ?? undefined,
   };
 }

@@ -31,8 +31,12 @@ class CompileBrowser {
         onMove();
       },
     });
-    this.order = h("select", { "aria-label": "Order of compiles", onchange: () => this.list() },
-      h("option", { value: "start" }, "In order"), h("option", { value: "seconds" }, "Slowest"));
+    const reorder = () => {
+      this.list();
+      onMove();
+    };
+    this.order = h("select", { "aria-label": "Order of compiles", onchange: reorder },
+      h("option", { value: "" }, "In order"), h("option", { value: "seconds" }, "Slowest"));
     this.tally = h("span.quiet", { "aria-live": "polite" });
     this.heading = h("div");
     this.waterfall = new Waterfall(onMove);
@@ -46,11 +50,13 @@ class CompileBrowser {
   }
 
   get place() {
-    return { compile: this.compile.index, phase: this.waterfall.phase || undefined, filter: this.filter.value };
+    const [filter, order] = [this.filter.value, this.order.value];
+    return { compile: this.compile.index, phase: this.waterfall.phase || undefined, filter, order };
   }
 
-  show(compile, phase, filter) {
+  show(compile, { phase, filter, order }) {
     this.filter.value = filter;
+    this.order.value = order;
     this.list();
     if (compile !== this.compile) this.open(compile);
     this.waterfall.reveal(phase ?? 0);

@@ -6,20 +6,20 @@ import os
 from typing import Any
 
 from otel_pt2.model import names
-from otel_pt2.model.words import count, rank_list
-from otel_pt2.report.page.excerpts import Excerpts
-from otel_pt2.report.page.origins import graph_origins
+from otel_pt2.model.words import count, rank_list, shown_label
+from otel_pt2.report.breakdown import Breakdown
+from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.page.selection import MAX_COMPILES, choose_compiles
 from otel_pt2.report.page.span_table import Row, SpanTable
 from otel_pt2.report.run import Run
 from otel_pt2.report.summary import CauseRow, LineRow, Summary, as_json_value
-from otel_pt2.report.terminal import heading_of, in_pytorchs_words, render_settings
+from otel_pt2.report.terminal import heading_of, in_pytorchs_words, nothing_to_fix, render_settings
 
 MAX_RUNS = 20  # the latest
 MAX_SPAN_BYTES = 4_000_000
 MAX_ROWS = 200  # of each table
 _LEAST_ROWS = 20  # of compiles and of each table, for a run whose share is spent
-_MAX_LINKS = 13  # from one row to its compiles
+_MAX_LINKS = 100  # from one row to its compiles
 _MAX_FILES = 3
 _TABLES = {
     "causes": "findings",
@@ -39,7 +39,7 @@ def page_data(
     if len(runs) > MAX_RUNS:
         notes = [*notes, f"This page holds the latest {MAX_RUNS} of {len(runs):,} runs."]
     latest = list(zip(runs, summaries, strict=True))[-MAX_RUNS:]
-    table, excerpts = SpanTable(), Excerpts(redact)
+    table = SpanTable()
     drawn: list[dict[str, Any]] = []
     left = 1.0  # of the caps
     while latest:
@@ -52,8 +52,9 @@ def page_data(
             spans[position] = table.rows(each, run.process_of[each.ids])
         left -= min(share, max(len(spans) / MAX_COMPILES, (room - table.room) / MAX_SPAN_BYTES))
         rows = max(int(MAX_ROWS * share), _LEAST_ROWS)
-        fields = _fields(summary, spans, excerpts, rows)
-        fields["graph"] = graph_origins(run.by_rank[run.slowest_rank], rows)
+        own = OwnSource(summary.started)
+        fields = _fields(summary, spans, own, rows)
+        fields["graph"] = _graph(Breakdown(run.by_rank[run.slowest_rank]), own, rows)
         if run.source == "log" and redact != "all":
             fields |= _named_by_files(run, summary)
         drawn.insert(0, fields)
@@ -62,7 +63,7 @@ def page_data(
 
 
 def _fields(
-    summary: Summary, spans: dict[int, list[Row]], excerpts: Excerpts, limit: int
+    summary: Summary, spans: dict[int, list[Row]], own: OwnSource, limit: int
 ) -> dict[str, Any]:
     """The summary's own, in which a compile's position is now among those that were kept."""
     kept = {position: index for index, position in enumerate(sorted(spans))}
@@ -79,7 +80,8 @@ def _fields(
         text = row.source or texts.get((row.file, row.line), "")
         return with_links(row) | {
             "ranks": rank_list(row.ranks) if row.ranks else "",
-            "excerpt": excerpts.around(row.file or "", row.line or 0, text),
+            "excerpt": own.around(row.file, row.line, text),
+            "source": "",  # the excerpt has it
             "settings": render_settings(row.fix).partition("\n")[2],  # without its heading
             "edit_heading": heading_of(row.fix) if row.fix.edits else "",
             "said": in_pytorchs_words(row),
@@ -88,11 +90,14 @@ def _fields(
     def compile_row(position: int) -> dict[str, Any]:
         row = summary.compiles[position]
         links = {kind: kept[target] for kind, target in row.links.items() if target in kept}
-        return as_json_value(row) | {"links": links, "spans": spans[position]}
+        changed = {"label": shown_label(row.label), "links": links, "spans": spans[position]}
+        return as_json_value(row) | changed
 
     whole = as_json_value(summary)
     whole["causes"] = summary.to_act_on
-    del whole["suggested"]
+    whole["nothing_to_fix"] = nothing_to_fix(summary)
+    for name in ("suggested", "hot_functions", "modules"):
+        del whole[name]
     whole["ranks"] = sorted(summary.ranks, key=lambda row: -row.seconds)
     cut = {name: whole.get(name, [])[:limit] for name in _TABLES}
     left_out = _compiles_left_out(summary, spans) + [
@@ -113,6 +118,14 @@ def _fields(
         "left_out": left_out,
     }
     return whole | cut | changed
+
+
+def _graph(breakdown: Breakdown, own: OwnSource, limit: int) -> dict[str, Any]:
+    lines = breakdown.lines[:limit]
+    for row in lines:
+        row.source = own.line(row.file, row.line, row.source)
+    modules = breakdown.modules[:limit]
+    return {"operations": breakdown.operations, "lines": lines, "modules": modules}
 
 
 def _compiles_left_out(summary: Summary, spans: dict[int, list[Row]]) -> list[str]:

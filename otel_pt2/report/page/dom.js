@@ -29,6 +29,7 @@ const prose = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("cod
 const tag = (text, tone = "quiet") => text && h(`span.tag.${tone}`, null, text);
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
 const percent = (share) => `${100 * (share || 0)}%`;
 
 function duration(seconds) {

@@ -63,8 +63,8 @@ function findingList(run, findings) {
 function findingsSection(run) {
   const severalSettings = run.causes.filter((finding) => finding.settings).length > 1;
   return section("causes", "What to fix first", null,
-    run.causes.length ? findingList(run, run.causes) : h("p", null, "There is nothing to fix."),
-    maskNote(run.causes),
+    run.causes.length ? findingList(run, run.causes) : h("p", null, run.nothing_to_fix),
+    maskNote(run.causes.map(({ title, subject, excerpt, reason }) => [title, subject, excerpt, reason])),
     severalSettings && h("details", { id: "all-settings" },
       h("summary", null, "All the settings in one block"), copyBlock("Settings", run.settings_to_paste)),
     run.expected.length > 0 && h("details", { id: "expected" },

@@ -29,7 +29,7 @@ _SCRIPTS = (
 
 
 def render_page(runs: list[Run], summaries: list[Summary], notes: list[str], redact: str) -> str:
-    """`redact` is `OTEL_PT2_REDACT`, for what the page adds from this machine's files."""
+    """`redact` is `OTEL_PT2_REDACT`. At `all`, the page does not name a log's files."""
     style = _asset("page.css")
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     data = json.dumps(

@@ -15,16 +15,16 @@ function showRun(number) {
     history.replaceState(null, "", addressOf(openPlace()));
     placeChanged();
   });
-  fill(report, headline(run), run.partial && h("p.warn", { id: "partial" }, prose(run.partial)), leftOut(run), notes(),
+  fill(report, headline(run), run.partial && h("p.warn", { id: "partial" }, prose(run.partial)),
+    run.busy && h("p.warn", { id: "busy" }, run.busy), leftOut(run), notes(),
     findingsSection(run),
     ranksSection(run),
-    timeline && h(".pair", null, graphSection(run) || hotFunctionsSection(run), stagesSection(run)),
+    timeline && h(".pair", null, graphSection(run), stagesSection(run)),
     timeline.element,
     browser.element,
     kernelsSection(run),
     linesSection(run, "graph-breaks", "Graph breaks", ["Kind", ">Tracing thrown away"], run.graph_breaks),
     linesSection(run, "recompiles", "Recompiles", ["Cause and failed guard", ">Time"], run.recompiles),
-    hasGraph(run) && hotFunctionsSection(run),
     cachesSection(run),
     maskNote(DATA.strings));
   fill(document.getElementById("contents"), [...report.querySelectorAll("section")].map((part) =>
@@ -45,10 +45,13 @@ function placeChanged() {
 function follow() {
   const place = placeInAddress();
   const number = DATA.runs[place.run] ? place.run : DATA.runs.length - 1;
-  if (number !== shown?.run.number) showRun(number);
+  if (number !== shown?.run.number) {
+    showRun(number);
+    window.scrollTo(0, 0);
+  }
   const { run, browser } = shown;
   const named = run.compiles[place.compile];
-  if (browser) browser.show(named ?? run.slowest, place.phase, place.filter);
+  if (browser) browser.show(named ?? run.slowest, place);
   placeChanged();
   if (place.at) {
     const part = document.getElementById(place.at);

@@ -41,12 +41,12 @@ function openRun(number) {
     index,
     end: row.start + row.spans[0][LENGTH] / 1e6,
     href: addressOf({ run: number, compile: index }),
-    short: [row.id ?? row.kind, severalRanks && rankName(row.rank)].filter(Boolean).join(", "),
+    short: [row.id, severalRanks && rankName(row.rank)].filter(Boolean).join(", "),
     incoming: [],
   }));
   // Ids repeat after a reset and between processes, and some compiles have none.
   for (const alike of Map.groupBy(compiles, linkText).values()) {
-    if (alike.length > 1) alike.forEach((compile, n) => (compile.short += ` #${n + 1}`));
+    if (alike.length > 1) alike.forEach((compile, n) => (compile.short = `${compile.short} #${n + 1}`.trim()));
   }
   for (const compile of compiles) {
     for (const [kind, target] of Object.entries(compile.links)) {
@@ -57,7 +57,7 @@ function openRun(number) {
   return { ...run, number, severalRanks, compiles, slowest };
 }
 
-const linkText = (compile) => `${compile.label} ${compile.short}`;
+const linkText = (compile) => `${compile.label} ${compile.short}`.trim();
 
 function largest(items, size) {
   return items.reduce((most, item) => (size(item) > size(most) ? item : most), items[0]);
@@ -75,12 +75,19 @@ function compileTags(compile) {
   ];
 }
 
+// `total` also counts the compiles that the page has no link for.
 function compileLinks(run, indexes, limit, total = indexes.length) {
-  const links = indexes.slice(0, total === limit + 1 ? total : limit).map((index) =>
-    h("a", { href: run.compiles[index].href }, linkText(run.compiles[index])));
-  const rest = total - links.length;
-  const words = links.length ? `and ${rest.toLocaleString("en")} more` : `${count(rest, "compile")}, left out`;
-  return h(".spread.links", null, links, rest > 0 && quiet(words));
+  const link = (index) => h("a", { href: run.compiles[index].href }, linkText(run.compiles[index]));
+  const first = indexes.length === limit + 1 ? indexes.length : limit;
+  const [links, hidden] = [indexes.slice(0, first).map(link), indexes.slice(first)];
+  const more = hidden.length > 0 && h("button", { type: "button", onclick: showAll }, `and ${hidden.length} more`);
+  function showAll() {
+    const added = hidden.map(link);
+    more.replaceWith(...added);
+    added[0].focus();
+  }
+  const leftOut = total - indexes.length;
+  return h(".spread.links", null, links, more, leftOut > 0 && quiet(`${count(leftOut, "compile")}, left out`));
 }
 
 // Whether a span's bar is not its parent's own time: it ran on another thread, or stands for many.

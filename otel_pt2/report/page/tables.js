@@ -1,7 +1,7 @@
 // The sections that only show the summary.
 
 const MENU_NAMES = new Map([
-  ["causes", "Findings"], ["graph", "Graph"], ["stages", "Stages"], ["hot-functions", "Functions"],
+  ["causes", "Findings"], ["graph", "Graph"], ["stages", "Stages"],
 ]);
 
 function headline(run) {
@@ -64,19 +64,44 @@ function mostSelfTime(run) {
     quiet(`, ${duration(span[SELF] / 1e6)} in ${linkText(compile)}`));
 }
 
-const hasGraph = ({ graph }) => graph.modules.length + graph.lines.length > 0;
-
 function graphSection(run) {
   const { operations, modules, lines } = run.graph;
-  const figures = (share) => [share.operations.toLocaleString("en"), duration(share.seconds)];
-  const remark = operations
-    ? `${count(operations, "operation")}${run.severalRanks ? ` on ${rankName(run.slowest_rank)}` : ""}. Times are estimates; a module includes those in it.`
-    : "No graph was finished. This is the time of tracing, estimated.";
-  return hasGraph(run) && section("graph", "Where the graph comes from", quiet(remark),
-    modules.length > 0 && table(["Module class", ">Instances", ">Operations", ">Time"], modules,
-      (share) => [share.name, String(share.instances), ...figures(share)], 6),
-    lines.length > 0 && table(["Line", ">Operations", ">Time"], lines,
-      (share) => [[h("code", null, share.name), h("p.reason.mono", null, share.source)], ...figures(share)], 4));
+  const onRank = run.severalRanks ? ` on ${rankName(run.slowest_rank)}` : "";
+  const counted = operations > 0 &&
+    ` The graphs have ${count(operations, "operation")}. A recompile adds to the time, but not to the counts.`;
+  return lines.length > 0 && section("graph", operations ? "Where the graph comes from" : "Where the time goes",
+    quiet(`Estimates${onRank}.${counted || ""}`), linesTable(run), modules.length > 0 && modulesTable(run));
+}
+
+// The last row has all that the rows above it leave, so the column always adds up.
+function linesTable({ graph: { operations, lines }, seconds }) {
+  const figures = (ops, time) => [ops > 0 && ops.toLocaleString("en"), duration(Math.max(time, 0))];
+  const cells = (row) => [
+    [row.function, " ", row.where && h("code.quiet", null, row.where), row.source && h("p.reason.mono", null, row.source)],
+    ...figures(row.operations, row.seconds),
+  ];
+  const rest = (shown) => {
+    const [ops, time] = [operations - sum(shown, "operations"), seconds - sum(shown, "seconds")];
+    return (ops > 0 || time > 0.0005) && ["Everything else", ...figures(ops, time)];
+  };
+  return h("div", { id: "graph-lines" }, table(["Line", ">Operations", ">Time"], lines, cells, 5, rest));
+}
+
+function modulesTable({ graph: { modules }, seconds }) {
+  const depths = new Map();
+  for (const { name, inside } of modules) depths.set(name, (depths.get(inside) ?? -1) + 1);
+  const knowsSelf = modules.every((row) => row.self_seconds !== null);
+  const cells = (row) => [
+    h("span", { style: { marginLeft: `${depths.get(row.name)}em` } },
+      row.name, depths.has(row.inside) && quiet(` inside ${row.inside}`)),
+    String(row.instances), row.operations.toLocaleString("en"), duration(row.seconds),
+    knowsSelf && duration(row.self_seconds),
+  ];
+  const rest = (shown) => knowsSelf &&
+    ["Everything else", "", "", "", duration(Math.max(seconds - sum(shown, "self_seconds"), 0))];
+  return h("div", { id: "graph-modules" },
+    table(["Module class", ">Instances", ">Operations", ">Time", ">Self time"], modules, cells, 6, rest),
+    h("p.quiet", null, "A class's operations and time include the modules in it. Its self time leaves out the listed ones."));
 }
 
 function kernelsSection(run) {
@@ -88,26 +113,19 @@ function kernelsSection(run) {
     ]));
 }
 
-function hotFunctionsSection(run) {
-  const inGraph = new Set([...run.graph.modules, ...run.graph.lines].map((share) => share.name));
-  const rows = run.hot_functions.filter((row) => !inGraph.has(row.where || row.function));
-  return rows.length > 0 &&
-    section("hot-functions", "Hottest functions", quiet("Estimated"),
-      table(["Function", ">Time"], rows, (row) => [
-        [row.function, h("p.reason.mono", null, row.where)],
-        duration(row.seconds),
-      ]));
-}
-
 // A column whose heading starts with ">" holds figures. On a phone each cell shows its heading.
-function table(headings, items, cellsOf, firstPage = 10) {
+// `restOf` makes a last row from the items that are showing.
+function table(headings, items, cellsOf, firstPage = 10, restOf = () => false) {
   const cell = (name, column, content) => h(headings[column].startsWith(">") ? `${name}.figure` : name,
     { "data-heading": headings[column].replace(">", "") }, content);
-  const body = h("tbody");
-  const more = paged(body, items, firstPage, (item) =>
-    h("tr", null, cellsOf(item).map((content, column) => cell("td", column, content))));
+  const row = (cells) => cells && h("tr", null, cells.map((content, column) => cell("td", column, content)));
+  const [body, foot] = [h("tbody"), h("tfoot.quiet")];
+  const more = paged(body, items, firstPage, (item) => row(cellsOf(item)));
+  const showRest = () => fill(foot, row(restOf(items.slice(0, body.children.length))));
+  more.addEventListener("click", showRest);
+  showRest();
   const head = h("tr", null, headings.map((text, column) => cell("th", column, text.replace(">", ""))));
-  return [h(".scroller", null, h("table", null, h("thead", null, head), body)), more];
+  return [h(".scroller", null, h("table", null, h("thead", null, head), body, foot)), more];
 }
 
 function linesSection(run, id, title, headings, rows) {
@@ -125,7 +143,7 @@ function cachesSection(run) {
   const saved = run.cache_seconds_saved;
   const remark = saved > 0
     ? `Hits saved ${duration(saved)}, by PyTorch's estimate.`
-    : run.cache_was_empty && "The cache was empty. Keep TORCHINDUCTOR_CACHE_DIR between runs to skip this work.";
+    : run.cache_was_empty && "The cache was empty.";
   return run.caches.length > 0 && section("caches", "Caches", quiet(remark),
     table(["Cache", ">Hits", ">Misses", ">Bypasses", ">Disabled", "Why it was bypassed"], run.caches, (cache) => [
       cache.name,

@@ -66,6 +66,7 @@ class LoggedProcess:
         self.torch_version: str | None = None
         self.script: str | None = None
         self.latest_ns = 0
+        self.is_cut_short = False  # its file ends in the middle of a record
         self.configs = Configs()
         self.feed: Callable[[Event], None] = lambda event: None
         self._paths = paths

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterable
 
 from otel_pt2.errors import BadInputError
@@ -12,6 +14,7 @@ from otel_pt2.sources.log.records import MAX_PROCESSES, Record, RecordReader
 from otel_pt2.sources.log.stacks import MAX_PATHS
 
 Connect = Callable[[LoggedProcess], Callable[[Event], None]]
+_RANK_IN_NAME = re.compile(r"(?<![a-z])rank[_-]?(\d{1,9})(?![a-z\d])")
 _Writer = tuple[bytes, int | None]  # a launcher's prefix and a pid
 
 
@@ -37,11 +40,17 @@ class LogReader:
                 else:
                     self._process_of(record).take(record)
             except MalformedRecordError:
-                self.records.skip(record.line, record.payload)
+                self.records.skip_record(record.line, record.payload)
             except TooManyPhasesError as limit:
                 raise BadInputError(f"{self.records.name}:{record.line} {limit}") from None
         for process in self.processes:
             process.release()
+            process.is_cut_short = self.records.is_torn
+        # PyTorch may know a rank for the file's name, from `RANK`, and none for its records.
+        named = _RANK_IN_NAME.search(os.path.basename(self.records.name))
+        if named and all(process.rank is None for process in self.processes):
+            for process in self.processes:
+                process.rank = int(named[1])
 
     def _take_path(self, record: Record) -> None:
         match record.envelope.get("str"):

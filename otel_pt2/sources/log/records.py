@@ -23,6 +23,8 @@ HEADER = re.compile(
     rb"[VIWEC](\d{4} \d\d:\d\d:\d\d\.\d{6}) +(\d{1,20}) [^\n\]]{1,400}\] "
     rb'(?=\{"(\w+)": (?:\{"name": "([^"\n]*)")?)'
 )
+# What is left of a record's first line, if the log ends before the record's kind.
+_START_OF_HEADER = re.compile(rb'\bV\d{4} [^\]]{0,450}(\] ?(\{("\w*"?:?)?)?)?\s*\Z')
 _UNINDENTED_LINE = re.compile(rb"\n[^\t]")
 _CLOCK = re.compile(rb"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+\.\d+|^\s*\d+(?=\t)")
 _DECODER = json.JSONDecoder(strict=False)
@@ -88,6 +90,8 @@ class RecordReader:
         self.name = name
         self.skipped = 0
         self.first_skipped = 0
+        self.is_torn = False  # the latest record is not whole
+        self._torn_header = False
         self._line = 1
         # By launcher prefix, so that ranks whose lines interleave keep their own payloads.
         self._open: dict[bytes, _OpenRecord] = {}
@@ -100,6 +104,7 @@ class RecordReader:
             yield from self._records_in(chunk)
         for record in sorted(self._open.values(), key=lambda record: record.line):
             yield from self._close(record)
+        self.is_torn |= self._torn_header
 
     def parse(self, data: bytes, line: int) -> Any:
         """The JSON value that `data` starts with, or None."""
@@ -116,10 +121,15 @@ class RecordReader:
         self.skipped += 1 + len(payload.splitlines())
         self.first_skipped = min(self.first_skipped or line, line)
 
+    def skip_record(self, line: int, payload: bytes = b"") -> None:
+        self.skip(line, payload)
+        self.is_torn = True
+
     def _records_in(self, chunk: bytes) -> Iterator[Record]:
         start, size = 0, len(chunk)
         header = HEADER.match(chunk)
         while start < size:
+            self._torn_header = False
             line_end = chunk.find(b"\n", start) + 1 or size
             end = line_end
             if chunk.startswith(b"\t", line_end) and (header or chunk[start] == _TAB):
@@ -158,6 +168,7 @@ class RecordReader:
         rest = _CLOCK.sub(b"", line.rstrip()[:MAX_PREFIX_BYTES])
         if rest.strip() and rest not in self._open and rest + b" " not in self._open:
             self.skip(self._line)
+            self._torn_header = bool(_START_OF_HEADER.search(line[-MAX_PREFIX_BYTES:]))
         return None
 
     def _take_prefixed_payload(self, line: bytes) -> bool:
@@ -210,9 +221,10 @@ class RecordReader:
         end: int,
     ) -> Record | None:
         """The payload is `data[start:end]`, which is copied only if the record is kept."""
+        self.is_torn = False
         if (kind := _kept_kind(header)) is None:
             if header.string.find(b"}", max(header.end(), header_end - 16), header_end) < 0:
-                self.skip(line)  # cut short
+                self.skip_record(line)
             return None
         text = header.string[header.end() : header_end]
         if kind == "chromium_event" and text.endswith(b'"}\n'):
@@ -220,7 +232,7 @@ class RecordReader:
         else:
             envelope = self.parse(text, line)
         if not isinstance(envelope, dict):
-            self.skip(line, data[start:end])
+            self.skip_record(line, data[start:end])
             return None
         number = int(header[2])
         pid = number if number < _LARGEST_PID else None
