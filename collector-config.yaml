@@ -1,5 +1,5 @@
 # OTLP in; traces out to Jaeger or Tempo, metrics out to Prometheus.
-# For the contrib Collector, 0.144 or newer. docs/backends/collector.md lists the variables.
+# For the contrib Collector, 0.144 or newer. docs/backends.md lists the variables.
 
 receivers:
   otlp:

@@ -2,7 +2,7 @@
 
 Each case is a real job, run at a tenth of its size and at the whole. It prints the bridge's CPU
 time, and the longest that the bridge held the job up: in one hook on the job's thread, or by
-keeping the GIL on its own. `docs/cost.md` has the method.
+keeping the GIL on its own. `benchmarks/README.md` has the method.
 """
 
 from __future__ import annotations

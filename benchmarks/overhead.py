@@ -1,7 +1,7 @@
 """What the bridge costs a job: python -m benchmarks.overhead [FIGURE...]
 
 The arms of each figure take turns within one run, and send to a real receiver on loopback.
-`docs/cost.md` describes each method.
+`benchmarks/README.md` describes each method.
 """
 
 from __future__ import annotations

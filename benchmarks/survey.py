@@ -2,7 +2,7 @@
 
 Each model runs as it is, and again with the block of settings. Findings that are still there are
 then followed too, by their settings, their code, or by padding, and none may be left. It prints
-the figures of docs/findings.md, and exits with 1 if a model is harmed or keeps a finding.
+the figures of benchmarks/README.md, and exits with 1 if a model is harmed or keeps a finding.
 """
 
 from __future__ import annotations

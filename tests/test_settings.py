@@ -42,7 +42,7 @@ def test_a_keyword_wins_over_its_variable(monkeypatch):
 def test_every_setting_is_a_keyword_and_is_documented():
     keywords, manual = (
         inspect.signature(otel_pt2.instrument).parameters,
-        (jobs.ROOT / "docs/settings.md").read_text(),
+        (jobs.ROOT / "docs/reference/settings.md").read_text(),
     )
     for setting in fields(Settings):
         assert setting.name in keywords

@@ -1,4 +1,4 @@
-# The Collector as a gateway in the namespace otel-pt2. docs/kubernetes.md makes its ConfigMap.
+# The Collector as a gateway in the namespace otel-pt2. docs/fleet.md makes its ConfigMap.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: collector, namespace: otel-pt2}

@@ -41,7 +41,7 @@ def manual() -> str:
     head = (
         "# Rules\n\n<!-- Made by `otel-pt2 explain --markdown`. Edit the rules' files. -->\n\n"
         "Each rule recognises one mistake, or one thing that is by design. "
-        "[Findings](findings.md) says\nwhat they give.\n\n"
+        "[Act on a finding](../findings.md) says\nwhat they give.\n\n"
         "| Rule | `kind` | Recognises |\n|---|---|---|\n"
     )
     rows = [f"| [{n}](#{n}) | `{r.KIND}` | {first_line(r.page)} |\n" for n, r in _BY_ID.items()]

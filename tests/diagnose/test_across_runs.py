@@ -76,4 +76,6 @@ def test_explain_shows_each_rule_and_the_manual_has_the_same(cli):
     assert "unbacked" in cli("explain", "size-one").stdout
     misspelt = cli("explain", "varying-shapes")
     assert misspelt.status == 2 and "is it varying-shape?" in misspelt.stderr
-    assert cli("explain", "--markdown").stdout == (jobs.ROOT / "docs" / "rules.md").read_text()
+    assert (
+        cli("explain", "--markdown").stdout == (jobs.ROOT / "docs/reference/rules.md").read_text()
+    )

@@ -8,7 +8,7 @@ from tests.support.handmade import START, Log
 
 pytestmark = pytest.mark.slow
 
-CAP = 8_000_000  # as docs/page.md states it
+CAP = 8_000_000  # as docs/reports.md states it
 RESIZED = "0/0: tensor 'x' size mismatch at index 0. expected 4, actual 5"
 
 

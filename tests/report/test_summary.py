@@ -175,14 +175,11 @@ def test_the_json_has_the_documented_fields(cli, tmp_path):
         with log.compiling("9/0"):
             log.event("i", "fx_graph_cache_miss", key=f"key{rank}")
         log.save(tmp_path / f"{rank}.log")
-    for page, document in (
-        ("report.md", cli("report", "--json", tmp_path).json),
-        ("diff.md", cli("diff", "--json", *sorted(tmp_path.iterdir()), "--fail-on", "time").json),
+    documented = set(re.findall(r"`(\w+)`", (jobs.ROOT / "docs/reference/files.md").read_text()))
+    for document in (
+        cli("report", "--json", tmp_path).json,
+        cli("diff", "--json", *sorted(tmp_path.iterdir()), "--fail-on", "time").json,
     ):
-        pages = "".join(
-            (jobs.ROOT / "docs" / name).read_text() for name in (page, "report.md", "findings.md")
-        )
-        documented = set(re.findall(r"`(\w+)`", pages))
         assert document["version"] == 1
         assert set(field_names(document)) <= documented
 

@@ -75,7 +75,7 @@ def breaks_of(span):
 
 
 def unknown_to_log(name):
-    """As docs/replay.md lists it."""
+    """As docs/reference/files.md lists it."""
     if name == "export_aoti":  # nothing in the log names what is exported
         return {
             "code.line.number",

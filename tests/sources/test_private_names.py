@@ -71,4 +71,6 @@ def test_the_manual_lists_the_table():
 
     rows = [f"| {hook.feature} | {cell(hook.wraps)} | {cell(hook.reads)} |" for hook in HOOKS]
     table = "\n".join(rows)
-    assert table in (jobs.ROOT / "docs/hooks.md").read_text(), f"docs/hooks.md needs:\n{table}"
+    assert table in (jobs.ROOT / "docs/reference/versions.md").read_text(), (
+        f"docs/reference/versions.md needs:\n{table}"
+    )

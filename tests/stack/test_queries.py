@@ -40,9 +40,10 @@ def in_docs(language):
 
 PROMQL = in_docs("promql")
 TRACEQL = in_docs("traceql") + [target["query"] for target in TARGETS.values() if "query" in target]
-JAEGER_SEARCHES = re.findall(
-    r"^\| .+ \| `(.+=.+)` \|$", (REPOSITORY / "docs/backends/jaeger.md").read_text(), re.MULTILINE
+JAEGER_SECTION = (
+    (REPOSITORY / "docs/backends.md").read_text().split("\n## Jaeger\n")[1].split("\n## ")[0]
 )
+JAEGER_SEARCHES = re.findall(r"^\| .+ \| `(.+=.+)` \|$", JAEGER_SECTION, re.MULTILINE)
 
 
 def last_hour():

@@ -59,7 +59,7 @@ def test_open_ended_labels_collapse_at_their_limit(bridge):
     telemetry = bridge.received()
     for label in ("pt2.phase.name", "pt2.counter.name"):
         values = {p.labels.get(label) for p in telemetry.points if p.name != "pt2.phase.duration"}
-        assert len(values - {None, "other"}) <= 96  # stated in docs/telemetry.md
+        assert len(values - {None, "other"}) <= 96  # stated in docs/reference/telemetry.md
     assert telemetry.total("pt2.counter") == sum(sum(t.values()) for t in utils.counters.values())
     oracle.assert_well_formed(telemetry)
 
