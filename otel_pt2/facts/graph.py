@@ -92,17 +92,16 @@ class CodeParser(Parser):
 
 def _line_of(frame: Frame, draft: Draft) -> SourceLine:
     """With its function's class, where Python tells that."""
+    bare = resumed_function(frame.function)[0]
     around = [
-        (code.co_firstlineno, getattr(code, "co_qualname", code.co_name))
+        (code.co_firstlineno, getattr(code, "co_qualname", bare))
         for code in draft.notes.get(CodeParser, ())
-        if (code.co_filename, code.co_name) == (frame.file, frame.function)
+        if code.co_filename == frame.file
         and code.co_firstlineno <= frame.line
+        and resumed_function(code.co_name)[0] == bare
     ]
-    name = resumed_function(max(around)[1] if around else frame.function)[0]
-    compile = draft.compile  # a frame that resumes after a break is compiled under a new name
-    if name != frame.function and "." not in name and frame.file == compile.function.file:
-        name = compile.label if compile.label.endswith(f".{name}") else name
-    return draft.redactor.line(frame._replace(function=name.rpartition("<locals>.")[2]))
+    name = max(around)[1].rpartition("<locals>.")[2] if around else bare
+    return draft.redactor.line(frame._replace(function=name))
 
 
 class TracingParser(Parser):

@@ -34,6 +34,7 @@ class Attachment:
         self._options: Options | None = None
         self._hooks: Hooks | None = None
         self._exits = Patches()
+        self._was_attached = False
         self._has_tried = False  # to start a session in this process
         self._starting = threading.RLock()
         self._recorder = Recorder(self._find_session)
@@ -50,6 +51,7 @@ class Attachment:
         if options is not self._options or self._hooks is None:
             self.detach()
             self._options, self._hooks = options, Hooks(self._recorder)
+            self._was_attached = True
             self._recorder.wanted_artifacts = options.settings.artifacts
         self._hooks.install_due()
         self._exit_before_providers()
@@ -63,7 +65,8 @@ class Attachment:
         self._exits.undo()
         if session is not None:
             session.stop()
-        self._recorder.forget()
+        # What PyTorch counts while the bridge is off belongs to no later session.
+        self._recorder.forget(inherited=self._was_attached)
 
     def _find_session(self) -> Session | None:
         if not self._has_tried:

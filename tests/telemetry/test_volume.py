@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch._dynamo import utils
 
+import otel_pt2
 from tests.support import handmade, oracle
 from tests.support.compiling import inside_a_compile
 from tests.support.telemetry import Telemetry
@@ -104,3 +105,15 @@ def test_only_detail_ranks_send_phases_but_a_capture_is_complete(
     assert {point.name for point in sent.points} & detail == (detail if has_detail else set())
     assert {point.labels["pt2.rank"] for point in sent.points} == {9}
     oracle.assert_well_formed(captured)
+
+
+def test_what_was_counted_while_the_bridge_was_off_is_not_reported(bridge):
+    inside_a_compile(lambda: utils.counters["mine"].update(before=1))
+    bridge.received()
+    otel_pt2.uninstrument()
+    utils.counters["mine"]["while_off"] += 3
+    bridge.start()
+    torch._dynamo.reset()
+    inside_a_compile(lambda: utils.counters["mine"].update(after=1))
+    names = {point.labels.get("pt2.counter.name") for point in bridge.received().points}
+    assert "after" in names and "while_off" not in names
