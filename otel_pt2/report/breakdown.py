@@ -49,6 +49,7 @@ class Breakdown:
         self._graphs: dict[SpanIds | None, GraphShape] = {
             each.ids: graph for each in compiles if (graph := each.one(GraphShape))
         }
+        self._compiles: dict[SpanIds | None, Compile] = {each.ids: each for each in compiles}
         self._knows_code = bool(self._graphs) or any(each.one(TracingTime) for each in compiles)
         breaks = (found.users_line for each in compiles for found in each.all(GraphBreak))
         self._texts = {line.place: line.text for line in breaks}
@@ -90,8 +91,9 @@ class Breakdown:
             return
         graph = self._graphs.get(each.ids) or self._graphs.get(each.linked("forward"))
         # What no line of the graph explains goes to the line that had this frame compiled.
-        place = each.function.users_place
-        own = SourceLine(each.label.removeprefix("backward "), *place, self._texts.get(place, ""))
+        frame = self._compiles.get(each.linked("forward"), each)
+        place = frame.function.users_place
+        own = SourceLine(frame.label, *place, self._texts.get(place, ""))
         if graph is None or not graph.operations:
             self._row(own).seconds += left
             return

@@ -77,7 +77,7 @@ def assert_adds_up(texts, total):
 def test_blocks_on_both_sides_of_a_break_count_once_however_often_they_compile(ran, show, summary):
     done = ran("split", SPLIT)
     page, total = show(done.capture), summary(done.capture)["seconds"]
-    expect(page.locator("#graph")).to_contain_text("The graphs have 15 operations")
+    expect(page.locator("#graph")).to_contain_text("graphs have 15 operations")
     rows = page.locator("#graph-modules tbody tr")
     expect(rows.nth(0).locator("td")).to_contain_text(["Cell", "5", "15"])
     expect(rows.nth(1).locator("td")).to_contain_text(["Linear inside Cell", "5", "5"])

@@ -68,7 +68,7 @@ function graphSection(run) {
   const { operations, modules, lines } = run.graph;
   const onRank = run.severalRanks ? ` on ${rankName(run.slowest_rank)}` : "";
   const counted = operations > 0 &&
-    ` The graphs have ${count(operations, "operation")}. A recompile adds to the time, but not to the counts.`;
+    ` The finished graphs have ${count(operations, "operation")}. A recompile adds to the time, but not to the counts.`;
   return lines.length > 0 && section("graph", operations ? "Where the graph comes from" : "Where the time goes",
     quiet(`Estimates${onRank}.${counted || ""}`), linesTable(run), modules.length > 0 && modulesTable(run));
 }

@@ -82,7 +82,7 @@ class Recorder:
         self._reader: Consumer | None = None
 
     def forget(self, *, inherited: bool = False) -> None:
-        """Drop what is noted. With `inherited`, PyTorch's counters count from their present values."""
+        """Drop what is noted. With `inherited`, the counters count from their present values."""
         self.notes.forget(inherited=inherited)
         self.open.clear()
         self.held.clear()
