@@ -25,7 +25,7 @@ class Alert:
     detail: str  # follows the run's name
     settles: bool = False
     is_of_a_run: bool = True
-    dashboard: str = "fleet"  # for one that is not
+    dashboard: str = "fleet"  # linked from an alert that is about no single run
 
     def rule(self, limits: Thresholds) -> dict[str, Any]:
         grafana = limits.grafana_url.rstrip("/")

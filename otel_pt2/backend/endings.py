@@ -47,7 +47,7 @@ def _lives(limits: Thresholds) -> dict[str, str]:
     since = "fleet:pt2_silent_since:timestamp"
     elapsed = f'sum by ({PROCESS}) ({{__name__=~"{AGE}|pt2_compile_warmup_time_seconds"}})'
     return {
-        # It comes before the series that it reads, and so also sees a pause of Prometheus's own.
+        # Evaluated before the series that it reads, so a pause of Prometheus itself counts too.
         OUTAGE: (
             f"count(group by ({RUN}) {block(together)}) >= {limits.outage_runs}\n"
             f"and time() - max({heard}) > {2 * interval:g}"
@@ -57,7 +57,7 @@ def _lives(limits: Thresholds) -> dict[str, str]:
             f"{labelled} and on ({PROCESS}) {scheduled}\n"
             f"or on ({PROCESS}) label_replace{block(own_id)}"
         ),
-        # How such a process ended, if it did, nobody can tell.
+        # Last heard just as an outage began: it may have died, or only been cut off.
         UNKNOWN: (
             f"{heard} and abs({heard} - scalar({last(since, limits.silence)})) < {2 * interval:g}"
         ),
@@ -66,7 +66,7 @@ def _lives(limits: Thresholds) -> dict[str, str]:
             f"{last(BEGAN, limits.longest_gap)} and {HEARD}\n"
             f"or {HEARD} - on ({PROCESS}) group_left () {elapsed}"
         ),
-        # When the latest process began that came after another of its rank.
+        # When the newest restart began. A restart is a process that follows another of its rank.
         RESTARTED: (
             f"max by ({SERIES}) (\n  {last(BEGAN, limits.window)}\n"
             f"  > on ({SEAT}) group_left () min by ({SEAT}) ({heard})\n)\n"
@@ -125,7 +125,7 @@ def _loops(limits: Thresholds) -> dict[str, str]:
     got_through = f"{last(BEGAN, span)} unless {cut}\nunless on ({PROCESS}) {block(warming_up)}"
     since = f"max by ({SEAT}) {block(got_through)}\nor max by ({SEAT}) ({cut}) - Inf"
     ended = f"({cut} and {streak})"
-    # Replicas that are stopped together are no loop: one must lie between two others.
+    # A loop needs a process that ran between two others. Replicas stopped together have none.
     between = (
         f"{streak} > on ({SEAT}) group_left () min by ({SEAT}) {ended}\n"
         f"and {ended} < on ({SEAT}) group_left () max by ({SEAT}) ({streak})"

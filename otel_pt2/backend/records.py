@@ -132,6 +132,6 @@ def _ranks(limits: Thresholds) -> dict[str, str]:
     return {
         "rank:pt2_forward_compiles:max": by_rank(forwards),
         "run:pt2_rank_seconds:slowest": f"topk by ({RUN}) (1, {spent})",
-        # Not the median, which of two ranks is half the slow one's time.
+        # With two ranks the median is at least half of the slower one, which would hide it.
         "run:pt2_rank_seconds:quartile": f"quantile by ({RUN}) (0.25, {spent})",
     }

@@ -120,7 +120,7 @@ class Compile:
     idle_time: float = stored("pt2.compile.idle_time", 0.0)  # gaps between gathered phases
     # While a root that had started earlier was at work on another thread. `stages` leaves it out.
     overlap_time: float = stored("pt2.compile.overlap_time", 0.0)
-    # Of the C++ compiler: on binaries, which the cache's folder keeps; and on Inductor's header.
+    # The C++ compiler's time: building kernels, which a cache keeps, and Inductor's own header.
     build_time: float = stored("pt2.compile.build_time", 0.0)
     header_time: float = stored("pt2.compile.header_time", 0.0)
     engine: str = stored("pt2.engine")

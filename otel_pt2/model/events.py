@@ -175,8 +175,8 @@ class KeyCompared(TimedEvent):
     """A key that missed, against the nearest one in the cache. Each change is name, was, now."""
 
     changes: Sequence[tuple[str, object, object]]
-    files: Sequence[str] = ()  # of source, that differ
-    strings_are_the_jobs: bool = False  # as the values of environment variables are
+    files: Sequence[str] = ()  # the source files that differ
+    strings_are_the_jobs: bool = False  # to be masked, like the value of a variable
     was_empty: bool = False
 
 

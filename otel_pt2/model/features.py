@@ -10,7 +10,7 @@ IGNORED_METHODS = "torch._dynamo.config.ignore_logger_methods"  # its older and 
 CACHED_FUNCTIONS = "torch._functorch.config.autograd_cache_allow_custom_autograd_functions"
 MARKED_CACHEABLE = "torch._inductor.config.unsafe_marked_cacheable_functions"
 LOADS_FUNCTIONS = "torch.compiler.load_compiled_function"
-# A lack: `module.compile()` compiles nothing of a module whose `forward` is PyTorch's own.
+# A limit of older versions: `module.compile()` skips a module whose `forward` is PyTorch's own.
 SKIPS_OWN_MODULES = "Module.compile:skips"
 
 # What the oldest supported PyTorch has. A log or an old capture is taken to have just these.

@@ -51,7 +51,7 @@ class Token(NamedTuple):
 
 
 def cut(text: str) -> str:
-    """Only whole lines and their ends go, so what is left of a string still follows its quote."""
+    """Drops whole lines and the ends of lines, so that a string keeps its opening quote."""
     first = _part(text.split("\n", MAX_PART_LINES)[:MAX_PART_LINES])
     left = text.count("\n") + 1 - len(first)
     last = _part(text.rsplit("\n", MAX_PART_LINES)[::-1][: min(left, MAX_PART_LINES)])

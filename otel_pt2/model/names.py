@@ -40,7 +40,7 @@ REDACTED = "pt2.redacted"
 MASK = "<redacted>"
 HOW_TO_UNMASK = "Strings are masked. To see them, run with OTEL_PT2_REDACT=none."
 
-# Seconds. A process that was last heard of in a younger compile is not said to have died in it.
+# Seconds. A compile must have run this long before a process is said to have died in it.
 LEAST_FATAL_AGE = 1
 
 # Bucket bounds, in seconds. Queries name them too.

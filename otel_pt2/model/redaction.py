@@ -59,7 +59,7 @@ class Redactor:
         return clean_text(name if stays else name.rpartition(".")[2], 256)
 
     def cut(self, message: str) -> str:
-        """Bounded, for a parser. A string that would not come through in one piece goes first."""
+        """Shortens a message for parsing. First masks each string that the cut might split."""
         for string in self._strings:
             if len(string) > LONGEST_WORD or "\n" in string:
                 message = message.replace(string, MASK)

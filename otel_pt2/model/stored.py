@@ -52,7 +52,7 @@ def to_json(record: Any) -> str:
 
 
 def _record(kind: Any, found: Any) -> Any:
-    if kind is str:  # a line break could make other code of it
+    if kind is str:  # these strings go into fixes, where a line break could add code
         return " ".join(TEXT.read(found).splitlines())
     if kind in _CODECS:
         return -1 if found == -1 and kind is int else _CODECS[kind].read(found)

@@ -41,7 +41,7 @@ def _global_logger_provider() -> Any:
 
 
 def launcher_span() -> SpanIds | None:
-    """The span that `TRACEPARENT` names. vLLM spells it in lower case, for a nearer span."""
+    """The span that `TRACEPARENT` names. vLLM sets `traceparent` to its own span, which wins."""
     spelled = str.lower if os.environ.get("traceparent") else str.upper  # noqa: SIM112
     carrier = {name: os.environ.get(spelled(name), "") for name in ("traceparent", "tracestate")}
     context = TraceContextTextMapPropagator().extract(carrier)
@@ -160,7 +160,7 @@ class Destinations:
 
     @property
     def sends_metrics(self) -> bool:
-        """By the bridge's own queue, to a backend that took the last of them."""
+        """Whether the bridge sends metrics itself, and the backend accepted the last batch."""
         return self.delivery is not None and self.delivery.is_flowing("metrics")
 
     def wait_for_metrics(self, deadline: float) -> bool:

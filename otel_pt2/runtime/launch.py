@@ -79,7 +79,7 @@ def world_of(distributed: tuple[int, int] | None) -> World:
 
 
 def _restarts() -> list[int]:
-    """By whatever starts the pods, and by torchrun inside them."""
+    """The restart counts of whatever starts the pods, and of torchrun inside them."""
     counts = map(_number, ("OTEL_PT2_JOB_RESTART", "TORCHELASTIC_RESTART_COUNT"))
     return [count for count in counts if count is not None]
 

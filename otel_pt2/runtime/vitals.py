@@ -35,7 +35,7 @@ class Vitals:
 
     @property
     def could_alarm(self) -> bool:
-        """Whether an export made now would read as a death in mid-compile, were it the last."""
+        """Whether the alerts would report a death in mid-compile if no export followed this one."""
         return self.activity().age >= names.LEAST_FATAL_AGE
 
     @property
@@ -61,6 +61,6 @@ class Vitals:
             self._whereabouts = {name: clean_text(text, 128) for name, text in labels if text}
 
     def _oldest(self) -> InFlight | None:
-        """Of the compiler's own that are long enough to be worth a series."""
+        """The oldest compile under way, once it has run long enough to be worth a series."""
         own = (each for each in self._assembler.in_flight if is_compilers(each.compile))
         return max((each for each in own if age_of(each) >= SHORTEST_GAP), key=age_of, default=None)

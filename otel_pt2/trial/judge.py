@@ -41,7 +41,7 @@ class Judge:
         return self._repeats[run, mode]
 
     def second_start(self, run: JobRun) -> JobRun | None:
-        """If there has been one, and it went well."""
+        """The repeat of a run on its kept cache, if there was one and it succeeded."""
         found = self._repeats.get((run, "timed"))
         return found if found and found.has_run else None
 

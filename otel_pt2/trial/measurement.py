@@ -96,7 +96,7 @@ class JobRun:
 
     @cached_property
     def calls(self) -> Counter[str]:
-        """By label, in the process that made most."""
+        """Calls of each compiled function, in the process that made the most calls."""
         each = (Counter(line["call"] for line in lines if "call" in line) for lines in self.records)
         return max(each, key=Counter.total, default=Counter())
 

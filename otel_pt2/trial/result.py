@@ -100,7 +100,7 @@ def _filled(cost: Cost, run: JobRun | None, search: Search) -> Cost:
 
 
 def _eager_step(run: JobRun | None, search: Search) -> float:
-    """One run's is the scale for all, or a drift of the machine would pass for a fix's effect."""
+    """Seconds of an eager step, from one run for all, so that drift cannot pass for an effect."""
     second = run and search.judge.second_start(run)
     if run and second and (ratio := timing.to_eager(second.step_seconds, run.step_seconds)):
         return timing.compiled_step(second.step_seconds) / ratio.value

@@ -37,7 +37,7 @@ class CompileSite:
         return given.value.value if given and isinstance(given.value, ast.Constant) else None
 
     def was_given(self, *, dynamic: bool) -> bool:
-        """By a fix of this trial, which the next should not undo."""
+        """Whether a fix of this trial set `dynamic` so. The next fix should not undo that."""
         if self.dynamic is dynamic and (given := self._keyword("dynamic")):
             return self._is_from_a_fix(given)
         setting = _WITHOUT_A_CALL[dynamic].setup[-1].encode()

@@ -39,7 +39,7 @@ def to_eager(seconds: Mapping[int, float], all_compiled: Mapping[int, float]) ->
 
 
 def change(before: Mapping[int, float], after: Mapping[int, float]) -> Ratio | None:
-    """The new step as a share of the old. Each is held against itself, so their sizes may vary."""
+    """The new step as a share of the old. Step n is compared with step n, so sizes may vary."""
     return _across_rounds(_log_ratios(before, after), DRIFT_SHARE * drift(before, after))
 
 

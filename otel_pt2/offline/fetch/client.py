@@ -28,7 +28,7 @@ class RefusedError(BadInputError):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """One would take the headers to another host, and usually leads to a page for signing in."""
+    """A redirect would take the headers to another host, and usually ends at a sign-in page."""
 
     def redirect_request(self, *arguments: Any) -> None:
         return None
