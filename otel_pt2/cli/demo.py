@@ -33,28 +33,31 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.quiet or sdk_disabled():
         return run.run([sys.executable, str(PROGRAM)], capture=arguments.capture, quiet=True)
     kept = load_settings({"capture": arguments.capture}).capture
+    job_id = captures.new_run_id()  # its own, even inside a scheduler's job
     if kept is None and not endpoint:
-        kept = captures.folder_for(captures.new_run_id())
+        kept = captures.folder_for(job_id)
     with tempfile.TemporaryDirectory(prefix="otel-pt2-demo-") as scratch:
+        # A copy, since an installed file counts as a library's: neither quoted nor edited.
+        program = Path(shutil.copy(PROGRAM, scratch))
         _say("== 1. otel-pt2 run demo.py ==")
         capture = Path(kept or os.path.join(scratch, "capture"))
-        if status := _run_job(capture):
+        if status := _run_job(program, capture, job_id):
             return child.exit_as(status)
         _say("", captures.summary_of(capture, is_kept=bool(kept)), "")
         _say(f"== 2. otel-pt2 try --horizon {HORIZON} demo.py ==")
-        return _try_fixes(Path(scratch))
+        status = _try_fixes(Path(scratch))
+    if endpoint:
+        _say("", f"otel-pt2: in your backend, the first run has the job id {job_id}")
+    return status
 
 
-def _run_job(capture: Path) -> int:
-    # The run has an id of its own, even inside a scheduler's job.
-    own = {"OTEL_PT2_JOB_ID": captures.new_run_id()}
-    environment = {"OTEL_SERVICE_NAME": "demo", **os.environ, **own}
+def _run_job(program: Path, capture: Path, job_id: str) -> int:
+    environment = {"OTEL_SERVICE_NAME": "demo", **os.environ, "OTEL_PT2_JOB_ID": job_id}
     bridge = [sys.executable, "-m", "otel_pt2", "run", "--quiet", f"--capture={capture}"]
-    return child.run_and_wait([*bridge, "--", sys.executable, str(PROGRAM)], environment)
+    return child.run_and_wait([*bridge, "--", sys.executable, str(program)], environment)
 
 
 def _try_fixes(scratch: Path) -> int:
-    shutil.copy(PROGRAM, scratch)  # a trial never edits an installed package
     search = trial.try_fixes([sys.executable, PROGRAM.name], scratch, horizon=HORIZON)
     result = result_of(search)
     _say(render_result(result, search.added_variables, scratch).rstrip())

@@ -14,11 +14,14 @@ from otel_pt2.cli.checks.job import check_job
 from otel_pt2.cli.checks.pytorch import check_pytorch
 from otel_pt2.cli.checks.result import Check
 from otel_pt2.cli.checks.variables import check_variables
+from otel_pt2.model.words import count
 from otel_pt2.settings import load_settings, sdk_disabled, variable_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none: everything comes from the environment, as it would for a job."""
+    parser.add_argument(
+        "--hooks", action="store_true", help="list each hook, and the names of PyTorch that it uses"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -33,14 +36,17 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         settings, backends = _check_settings() + check_variables(), check_backends()
         sections = {"Settings": settings + warnings, "Backend": backends}
-        sections = {"PyTorch": check_pytorch(), "Job": check_job(), **sections}
+        pytorch = check_pytorch(lists_hooks=arguments.hooks)
+        sections = {"PyTorch": pytorch, "Job": check_job(), **sections}
     finally:
         faults.logger.removeFilter(keep)
     for title, checks in sections.items():
         print(title)
         for level, text in checks:
             print(f"  {level:<4}  {text}")
-    return int(any(found.level == "FAIL" for checks in sections.values() for found in checks))
+    failed = sum(found.level == "FAIL" for checks in sections.values() for found in checks)
+    print(f"\n{count(failed, 'check')} failed." if failed else "\nNo check failed.")
+    return int(failed > 0)
 
 
 def _check_settings() -> list[Check]:

@@ -41,7 +41,7 @@ class BreakGroupRule(Rule):
             saving=min(saving, sum((costs | again).values())) if is_mended else None,
         )
         if waves:
-            finding.effect += f" Its value set off {count(len(waves), 'recompile')}."
+            finding.effect += f" A value from the break caused {count(len(waves), 'recompile')}."
         note_limit(finding, waves)
         return finding
 
@@ -65,8 +65,8 @@ def _effect(case: Case, breaks: list[Break]) -> str:
     extra = sum(piece.compile.kind == "forward" for piece in case.split_by(breaks))
     whole = sum(not piece.split_by for piece in forwards)
     if extra and whole + extra == len(forwards):
-        return f"It turns {count(whole, 'compile')} into {len(forwards):,}."
-    return f"It adds {count(extra, 'compile')}." if extra else ""
+        return f"The break turns {count(whole, 'compile')} into {len(forwards):,}."
+    return f"The break adds {count(extra, 'compile')}." if extra else ""
 
 
 class BreakRule(BreakGroupRule):

@@ -48,7 +48,7 @@ def cure_for_sizes(culprits: list[Culprit], case: Case) -> Cure:
     if conditions := [(c, wave) for wave in waves for c in wave.conditions]:
         gain = f"That spares only some recompiles: {condition_in_words(*conditions[0], case)}"
     elif all(wave.is_served_whole for wave in waves):
-        gain = "By its guards, the first compile then serves them all."
+        gain = "The guards show that one compile then serves all of them."
     else:
         gain = "That spares each recompile for which no line needs the very size."
     static = f" {_STATIC}" * any(wave.known.is_static for wave in waves)

@@ -275,7 +275,7 @@ def cause_row(cause: Finding, positions: dict[SpanIds, int], position: int = 0) 
         fingerprint=cause.fingerprint,
         subject=cause.subject,
         source=cause.line.text,
-        origin=cause.origin.short,
+        origin="" if cause.origin.short == cause.place.short else cause.origin.short,
         fix=cause.fix,
         saving=cause.saving,
         hints=cause.hints,

@@ -68,7 +68,7 @@ def render_settings(fix: Fix) -> str:
             ["import os"] * bool(added) + added + [*fix.setup],
             "into the script, before it imports torch",
         )
-    heading = f"# The settings from above. Paste them {where}."
+    heading = f"# The settings of the fixes. Paste them {where}."
     return "\n".join(printable(line, limit=10_000) for line in [heading, *lines]) if lines else ""
 
 
@@ -145,14 +145,14 @@ def _causes(summary: Summary) -> Iterator[str]:
         if cause.source:
             yield f"{_INDENT}| {own.line(cause.file, cause.line, cause.source)}"
         saving = f" A fix may save about {duration(cause.saving)}." if cause.saving else ""
-        cost = f" It set off {duration(cause.seconds)} of compiling." if cause.seconds else ""
+        cost = f" This caused {duration(cause.seconds)} of compiling." if cause.seconds else ""
         for paragraph in (cause.subject, f"{cause.effect}{cost}{saving}".strip()):
             yield from wrapped(paragraph)
         yield from wrapped(f"Fix: {cause.advice}")
         yield from (f"{_INDENT}{heading_of(cause.fix)}",) if cause.fix.edits else ()
         yield from (f"{_INDENT}    {line}" for line in cause.fix.edit.splitlines())
         if cause.fix.env or cause.fix.setup:
-            yield f"{_INDENT}The setting is at the end."
+            yield f"{_INDENT}Its setting is printed below, after the summary."
         if said := in_pytorchs_words(cause):
             yield _INDENT + UNCHECKED
             yield from (line for each in said for line in wrapped(each, f"{_INDENT}  > "))

@@ -12,7 +12,7 @@ from otel_pt2.trial.runner import CutShortError, Runner
 from otel_pt2.trial.variant import CannotApplyError, Variant
 
 MOST_FOLLOWED = 3  # fixes on top of one that does not pay by itself
-IN_WORDS = Ruling("not_tried", "its fix is in words, so it is yours to apply")
+IN_WORDS = Ruling("not_tried", "there is no setting or edit to try, so make this change yourself")
 
 
 @dataclass

@@ -48,7 +48,8 @@ def _headline(result: TrialResult, kept: int) -> Iterator[str]:
 
 
 def _table(result: TrialResult) -> Iterator[str]:
-    titles = ("", "Compiles", "Compile CPU", "  at a second start", "Step time", "  against eager")
+    titles = ["", "Forward compiles", "Compile CPU", "  at a second start", "Step time"]
+    titles += ["  against eager", "Beats eager"]
     is_changed = result.before != result.after
     costs = (
         {"before": result.before, "after": result.after}
@@ -56,8 +57,10 @@ def _table(result: TrialResult) -> Iterator[str]:
         else {"as it is": result.before}
     )
     columns = [[name, *_column(cost)] for name, cost in costs.items()]
-    for title, *cells in zip([*titles, "Beats eager"], *columns, strict=True):
+    for title, *cells in zip(titles, *columns, strict=True):
         yield f"  {title:<20}" + "".join(cell.rjust(20) for cell in cells)
+    if _is_slower_than_eager(result.after):
+        yield "  A compiled step is slower than an eager one, so compiling does not pay here."
     if (result.after.steps or 0) < LEAST_STEPS:
         yield f"  Timing needs {LEAST_STEPS} steps, and the job made {result.after.steps}."
 
@@ -81,9 +84,13 @@ def _steps(cost: Cost) -> list[str]:
     if cost.beats_eager_after_steps is not None:
         beats = f"after {float(f'{cost.beats_eager_after_steps:.2g}'):,.0f} steps"
     else:
-        beats = "never" if ratio - noise > 1 else "cannot tell"
+        beats = "never" if _is_slower_than_eager(cost) else "cannot tell"
     time = f"{seconds * 1000:.2g} ms" if seconds < 0.01 else duration(seconds)
     return [time, f"{ratio:.2f} ±{noise:.2f}", beats]
+
+
+def _is_slower_than_eager(cost: Cost) -> bool:
+    return (cost.step_ratio or 0) - (cost.step_ratio_noise or 0) > 1
 
 
 def _trial(row: TrialRow) -> Iterator[str]:

@@ -119,9 +119,9 @@ def test_a_dead_proxy_is_not_taken_for_a_dead_backend(diagnose, monkeypatch):
 )
 @pytest.mark.usefixtures("clean_process")
 def test_a_variable_that_is_read_differently_gets_a_note(monkeypatch, capsys, name, value, note):
-    monkeypatch.setattr(doctor, "check_pytorch", list)
+    monkeypatch.setattr(doctor, "check_pytorch", lambda **_: [])
     monkeypatch.setenv(name, value)
-    assert doctor.execute(argparse.Namespace()) == 0
+    assert doctor.execute(argparse.Namespace(hooks=False)) == 0
     lines = capsys.readouterr().out.splitlines()
     assert [note in line for line in lines if line.startswith(f"  note  {name}")] == [True]
 
@@ -135,6 +135,7 @@ def test_a_healthy_set_up_passes_and_shows_no_secret():
         done = jobs.run([*jobs.CLI, "doctor"], env)
     assert (done.returncode, done.stderr) == (0, "")
     assert "x-key=<hidden>" in done.stdout
+    assert "wraps" not in done.stdout and done.stdout.endswith("No check failed.\n")
     assert "hunter2" not in done.stdout
     assert {signal for signal, _ in receiver.telemetry.requests} == {"traces", "metrics"}
 
@@ -143,13 +144,14 @@ def test_a_missing_hook_and_a_bad_setting_fail():
     source = """
 import torch._dynamo.utils, otel_pt2.cli.main
 del torch._dynamo.utils.add_compilation_metrics_to_chromium
-raise SystemExit(otel_pt2.cli.main.main(["doctor"]))
+raise SystemExit(otel_pt2.cli.main.main(["doctor", "--hooks"]))
 """
     done = jobs.run([sys.executable, "-c", source], {"OTEL_PT2_REDACT": "most"})
     failures = [line for line in done.stdout.splitlines() if "FAIL" in line]
     assert (done.returncode, len(failures)) == (1, 2)
     assert "missing hook for compilation metrics" in failures[0]
     assert "OTEL_PT2_REDACT" in failures[1]
+    assert "wraps torch._dynamo" in done.stdout and done.stdout.endswith("2 checks failed.\n")
 
 
 def test_a_hook_that_is_in_place_but_silent_fails(tmp_path):

@@ -54,3 +54,4 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
     telemetry = Telemetry.from_capture(capture)
     assert telemetry.total("pt2.recompiles") == 4
     assert ("Time by stage" in done.stderr and "Beats eager" in done.stderr) == is_whole
+    assert ("| hidden = self.hidden(" in done.stderr) == is_whole  # quoted, like a user's line

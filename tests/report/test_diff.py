@@ -69,6 +69,18 @@ def test_cold_against_warm_names_the_cache(diff):
     assert found["settings"] == []
 
 
+def test_two_partly_warm_runs_are_not_like_for_like(tmp_path, cli):
+    again = "for n in {}: torch._dynamo.reset(); project(torch.ones(n, 4), torch.ones(4, 4))"
+    cache = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "cache", "TORCH_COMPILE_CACHE_KEY_TAG": ""}
+    captures = []
+    for name, sizes in {"before": [4], "after": [4, 8]}.items():
+        (folder := tmp_path / name).mkdir()
+        jobs.script(folder, PROGRAM.format(**UNCHANGED) + again.format(sizes))
+        captures.append(jobs.record_once(folder, ["job.py"], cache).capture)
+    assert "The cache served 1 compile before and 2 after" in cli("diff", *captures).stdout
+    assert not cli("diff", "--json", captures[1], captures[1]).json["warnings"]
+
+
 def test_a_changed_setting_is_named_with_the_part_of_the_key(diff):
     found = diff("cold", "setting", "--json").json
     assert [(s["name"], s["after"]) for s in found["settings"]] == [

@@ -127,7 +127,7 @@ def test_the_cost_rule(summary, tmp_path):
     assert recompile["saving"] > graph_break["saving"] > 2 * (2 + 3)  # what was thrown away
     assert graph_break["where"] == recompile["where"] == "/job/train.py:66"
     assert graph_break["origin"] == "library/model.py:500"
-    assert graph_break["effect"] == "It turns 2 compiles into 6."
+    assert graph_break["effect"] == "The break turns 2 compiles into 6."
     assert recompile["effect"] == "1 call set off 3 recompiles."
 
 

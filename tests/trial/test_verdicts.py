@@ -12,8 +12,9 @@ from otel_pt2.trial.judge import Judge
 from otel_pt2.trial.measurement import JobRun, Returned
 from otel_pt2.trial.plan import WARM_UP_STEPS, is_eager_turn
 from otel_pt2.trial.progress import Narrator
-from otel_pt2.trial.result import result_of
+from otel_pt2.trial.result import Cost, TrialResult, result_of
 from otel_pt2.trial.search import Search
+from otel_pt2.trial.terminal import render_result
 from otel_pt2.trial.variant import Variant
 
 
@@ -139,3 +140,10 @@ def test_a_doubt_that_comes_from_the_machines_drift_is_timed_again(speeds, right
     second_starts = map(at, speeds)
     assert verdict(at(1, 22), at(1, 13), 10_000, lambda *_: next(second_starts)) == right
     assert next(second_starts, None) is None
+
+
+@pytest.mark.parametrize(("ratio", "is_said"), [(1.5, True), (1.01, False), (0.5, False)])
+def test_a_job_that_is_surely_faster_in_eager_is_told_so(ratio, is_said):
+    cost = Cost(1, 2, ratio, step_ratio_noise=0.02, step_seconds=0.1, steps=200, has_run=True)
+    result = TrialResult(cost, cost, [], {}, "", "", 1000, 2, 60, "", "")
+    assert ("compiling does not pay" in render_result(result, {}, Path())) == is_said

@@ -25,17 +25,17 @@ class _NoSession:
     def root_ended(self) -> None: ...
 
 
-def check_pytorch() -> list[Check]:
+def check_pytorch(*, lists_hooks: bool = False) -> list[Check]:
     if importlib.util.find_spec("torch") is None:
         return [Check("FAIL", "PyTorch is not installed: only replay, report and diff can run")]
     try:
-        return _check_hooks()
+        return _check_hooks(lists_hooks)
     except Exception as error:  # whatever a broken or ancient PyTorch raises is the diagnosis
         problem = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         return [Check("FAIL", f"this PyTorch cannot be observed ({problem}); 2.8 or later can")]
 
 
-def _check_hooks() -> list[Check]:
+def _check_hooks(lists_hooks: bool) -> list[Check]:
     from otel_pt2.sources.live.hooks import Hooks
     from otel_pt2.sources.live.probe import compile_something, is_present
     from otel_pt2.sources.live.process import torch_version
@@ -52,13 +52,14 @@ def _check_hooks() -> list[Check]:
             lost = [n for n in (*hook.wraps, *hook.reads) if n not in names and not n.endswith("?")]
             if problem := ", ".join(map(spelled, lost)) or (hook.installer and hooks.install(hook)):
                 checks.append(Check("FAIL", f"missing hook for {hook.feature}: {problem}"))
-            else:
+            elif lists_hooks:
                 checks.append(Check("ok", f"hook for {hook.feature}"))
-            for verb, own in (("wraps", hook.wraps), ("reads", hook.reads)):
+            for verb, own in (("wraps", hook.wraps), ("reads", hook.reads)) if lists_hooks else ():
                 checks += [
                     Check("", f"  {verb} {line}") for line in by_owner(n for n in own if n in names)
                 ]
         if all(check.level != "FAIL" for check in checks):
+            checks.append(Check("ok", "no hook is missing"))
             compile_something()
             assembler = Assembler([seen := Collector()], Settings())
             for event in recorder.notes.events():

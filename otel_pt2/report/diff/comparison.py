@@ -9,6 +9,7 @@ from otel_pt2.facts.graph_break import GraphBreak
 from otel_pt2.model import names
 from otel_pt2.model.code import Place
 from otel_pt2.model.compiles import Compile
+from otel_pt2.model.words import count
 from otel_pt2.report.diff import figures
 from otel_pt2.report.diff.figures import Shift
 from otel_pt2.report.diff.matching import (
@@ -95,9 +96,12 @@ def compare_runs(before: Run, after: Run) -> Comparison:
     fixed, new = unmatched_breaks(before, after)
     sides = _side(before), _side(after)
     gaps = {"Before": describe_gaps(before), "After": describe_gaps(after)}
+    warnings = [f"{side}: {gap}" for side, gap in gaps.items() if gap] + _warnings(*sides)
+    if all(side.cache == "mixed" for side in sides):
+        warnings += _unequal_warmth(before, after)
     return Comparison(
         *sides,
-        warnings=[f"{side}: {gap}" for side, gap in gaps.items() if gap] + _warnings(*sides),
+        warnings=warnings,
         totals=figures.compare_totals(before, after),
         stages=figures.compare_stages(before, after),
         phases=figures.compare_phases(before, after),
@@ -149,6 +153,12 @@ def _warnings(before: Side, after: Side) -> list[str]:
             "findings may differ."
         )
     return found
+
+
+def _unequal_warmth(*runs: Run) -> list[str]:
+    was, now = (sum(each.cache == "warm" for each in run.compiles) for run in runs)
+    served = f"The cache served {count(was, 'compile')} before and {now:,} after"
+    return [] if was == now else [f"{served}, which alone changes the times."]
 
 
 def _functions(before: Run, after: Run, identify: Identify) -> list[FunctionChange]:

@@ -16,18 +16,20 @@ MOST_ROWS = 10
 _NAME_WIDTH = 40
 _NOISE = (
     f"Noise floor: a time is marked * if it moved by over {WALL_FLOOR.seconds:g} s and over "
-    f"{WALL_FLOOR.ratio:g}x (CPU time: {CPU_FLOOR.ratio:g}x). Counts are exact."
+    f"{WALL_FLOOR.ratio:g}x (CPU time: {CPU_FLOOR.ratio:g}x)."
 )
+_COUNTS = "Counts are exact. Only forward compiles are counted."
 
 
 def render_comparison(comparison: Comparison, verdicts: list[Verdict]) -> str:
     totals = [change for change in comparison.totals if change.before or change.after]
     columns = f"{'Totals':<{_NAME_WIDTH + 2}}{'before':>9}{'after':>9}"
+    notes = f"  {_NOISE}", f"  {_COUNTS}"
     return render_sections(
         [_side("Before", comparison.before), _side("After", comparison.after)],
         {
             "Not like for like": (f"  {warning}" for warning in comparison.warnings),
-            columns: [*(_row(change, change.name in COUNTS) for change in totals), f"  {_NOISE}"],
+            columns: [*(_row(change, change.name in COUNTS) for change in totals), *notes],
             "New findings": _capped(map(_finding, comparison.new_findings)),
             "Findings that are gone": _capped(map(_finding, comparison.gone_findings)),
             "Changed settings": _capped(

@@ -27,7 +27,7 @@ function findingItem(run, finding) {
   const words = reason && h("p.reason.mono", null, reason);
   const cost = [
     finding.effect,
-    seconds > 0 && `It set off ${duration(seconds)} of compiling.`,
+    seconds > 0 && `This caused ${duration(seconds)} of compiling.`,
     saving > 0 && `A fix may save about ${duration(saving)}.`,
   ];
   return h("li", null,
