@@ -53,6 +53,7 @@ def _check_settings() -> list[Check]:
     settings = load_settings()
     shown = {variable_of(field.name): getattr(settings, field.name) for field in fields(settings)}
     shown["OTEL_PT2_ARTIFACTS"] = ",".join(settings.artifacts)
+    shown["OTEL_PT2_ACCEPT"] = ",".join(settings.accept)
     for name, value in sorted(os.environ.items()):
         if name.startswith("OTEL_"):
             shown.setdefault(name, _without_secrets(name, value))
