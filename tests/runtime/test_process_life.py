@@ -117,7 +117,11 @@ def test_a_killed_compile_has_already_said_what_it_was(stuck_job, tmp_path, mode
     assert compile["seconds"] >= sign["pt2.compiling.age"] - 0.01 >= 1.9
     first, *others = sorted(receiver.telemetry.spans, key=lambda span: span.start)
     assert first.name == "pt2.compiling: <lambda>"  # which gives the trace its title in Jaeger
-    assert compile["phases"] == sum(span.name != "pt2.compiling" for span in others)
+    ended = [span for span in others if span.name != "pt2.compiling"]
+    still_open = [
+        name for name in sign["pt2.compiling.open_phases"] if name != "dynamo"
+    ]  # the root
+    assert (compile["phases"], still_open[-1]) == (len(ended) + len(still_open), "backend_compile")
     assert cause["line"] == line
     assert "backend_compile" in cause["effect"] and "lower bound" in cause["effect"]
 
