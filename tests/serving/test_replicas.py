@@ -196,7 +196,17 @@ def test_a_package_is_a_load_that_probes_the_cpu(starts, built, summary):
     (finding,) = summary(start.capture)["suggested"]
     assert finding["rule"] == "load-probes-cpu"
     after = starts.run("package", **finding["fix"]["env"])
-    assert (after.stdout, after.telemetry.events("pt2.cpu_probe")) == (start.stdout, [])
+    assert (after.stdout, summary(after.capture)["suggested"]) == (start.stdout, [])
+    # With AVX-512 some probes stay. PyTorch leaves the source of each in its cache.
+    probes = start.telemetry.events("pt2.cpu_probe")
+    skipped = [
+        each["pt2.cpu_probe.time"] for each in probes if "pt2.cpu_probe.extension" not in each
+    ]
+    built_before, built_after = (
+        len(list(each.folder.glob("cache/*/*.cpp"))) for each in (start, after)
+    )
+    assert (len(probes), len(skipped)) == (built_before, built_before - built_after)
+    assert finding["saving"] == pytest.approx(sum(skipped), abs=0.001)
 
 
 @pytest.mark.parametrize(

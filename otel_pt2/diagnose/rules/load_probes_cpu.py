@@ -2,6 +2,8 @@
 
 PyTorch compares the package's vector instructions with this machine's, and finds those by building
 and running small programs. The result is used for a warning alone.
+`TORCHINDUCTOR_VEC_ISA_OK=1` skips the large programs. On a CPU with AVX-512, a few small ones for
+its extensions still run, and the saving leaves them out.
 """
 
 from __future__ import annotations
@@ -11,7 +13,7 @@ from collections.abc import Iterator
 from otel_pt2.diagnose import settings
 from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.rule import Cure, Rule
-from otel_pt2.facts.cpu_probe import probe_seconds
+from otel_pt2.facts.cpu_probe import avoidable_probe_seconds
 from otel_pt2.facts.load import AOTI_PACKAGE, Load
 from otel_pt2.model.findings import Finding
 
@@ -28,7 +30,9 @@ class LoadProbesCpu(Rule):
 
     def check(self, case: Case) -> Iterator[Finding]:
         each, load = case.entry, case.entry.one(Load)
-        if load and load.source == AOTI_PACKAGE and (seconds := probe_seconds(each)) >= 0.1:
+        if not load or load.source != AOTI_PACKAGE:
+            return
+        if (seconds := avoidable_probe_seconds(each)) >= 0.1:
             yield self.finding(
                 each,
                 "Loading the package probes the CPU with the C++ compiler",

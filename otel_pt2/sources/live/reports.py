@@ -70,10 +70,10 @@ def hook_recompile_reasons(
 
 
 def hook_cpu_probe(patches: Patches, recorder: Recorder, check_build: Slot) -> None:
-    def note(ending: Ending, /, *args: Any, **kwargs: Any) -> None:
+    def note(ending: Ending, /, isa: Any, code: str, *args: Any, **kwargs: Any) -> None:
         if get_ident() in recorder.open:
             now_ns = time.time_ns()
-            probe = CpuProbe((now_ns - ending.start_ns) / 1e9)
+            probe = CpuProbe((now_ns - ending.start_ns) / 1e9, code != isa._avx_code)
             recorder.note(Observed(get_ident(), now_ns, lambda _: probe))
 
     patches.observe_end(check_build, note)

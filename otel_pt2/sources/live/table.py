@@ -217,6 +217,7 @@ HOOKS = (
         "the probe of the CPU",
         "reports.hook_cpu_probe",
         ("torch._inductor.cpu_vec_isa:VecISA.check_build",),
+        _in("torch._inductor.cpu_vec_isa:VecISA", "_avx_code"),
         when="use",
     ),
     Hook(
