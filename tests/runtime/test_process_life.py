@@ -118,9 +118,8 @@ def test_a_killed_compile_has_already_said_what_it_was(stuck_job, tmp_path, mode
     first, *others = sorted(receiver.telemetry.spans, key=lambda span: span.start)
     assert first.name == "pt2.compiling: <lambda>"  # which gives the trace its title in Jaeger
     ended = [span for span in others if span.name != "pt2.compiling"]
-    still_open = [
-        name for name in sign["pt2.compiling.open_phases"] if name != "dynamo"
-    ]  # the root
+    # The phase `dynamo` is the root.
+    still_open = [name for name in sign["pt2.compiling.open_phases"] if name != "dynamo"]
     assert (compile["phases"], still_open[-1]) == (len(ended) + len(still_open), "backend_compile")
     assert cause["line"] == line
     assert "backend_compile" in cause["effect"] and "lower bound" in cause["effect"]
