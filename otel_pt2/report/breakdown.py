@@ -59,7 +59,9 @@ class Breakdown:
         self._counts: dict[object, Counter[tuple[str, object]]] = defaultdict(Counter)
         for each in compiles:
             self._add(each)
-        counts = sum(self._counts.values(), Counter[tuple[str, object]]())
+        counts = Counter[tuple[str, object]]()
+        for of_frame in self._counts.values():
+            counts.update(of_frame)
         for key, line in self._lines.items():
             line.operations = counts["line", key]
         for name, module in self._modules.items():
