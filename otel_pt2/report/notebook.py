@@ -13,6 +13,7 @@ from otel_pt2.report.terminal import (
     UNCHECKED,
     heading_of,
     in_pytorchs_words,
+    nothing_to_fix,
     render_settings,
     render_summary,
 )
@@ -29,7 +30,7 @@ def render_cell(summary: Summary, notes: list[str]) -> str:
         items = (f"<li>{''.join(_finding(each, own))}</li>" for each in rows[:MOST_FINDINGS])
         parts.append(f"<ol>{''.join(items)}</ol>")
     elif summary.compiles:
-        parts.append("<p>There is nothing to fix.</p>")
+        parts.append(_element("p", nothing_to_fix(summary)))
     if more := rows[MOST_FINDINGS:]:
         parts.append(f"<p>And {len(more):,} more, in <code>to_dict()</code>.</p>")
     fix = summary.settings_to_paste
