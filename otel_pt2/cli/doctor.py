@@ -52,17 +52,19 @@ def execute(arguments: argparse.Namespace) -> int:
 def _check_settings() -> list[Check]:
     settings = load_settings()
     shown = {variable_of(field.name): getattr(settings, field.name) for field in fields(settings)}
-    shown["OTEL_PT2_ARTIFACTS"] = ",".join(settings.artifacts)
-    shown["OTEL_PT2_ACCEPT"] = ",".join(settings.accept)
     for name, value in sorted(os.environ.items()):
         if name.startswith("OTEL_"):
             shown.setdefault(name, _without_secrets(name, value))
-    checks = [
-        Check("ok", f"{name}={'' if value is None else value}") for name, value in shown.items()
-    ]
+    checks = [Check("ok", f"{name}={_as_variable(value)}") for name, value in shown.items()]
     if sdk_disabled():
         checks.append(Check("FAIL", "OTEL_SDK_DISABLED=true turns the bridge off"))
     return checks
+
+
+def _as_variable(value: object) -> str:
+    if type(value) is tuple:
+        return ",".join(value)
+    return "" if value is None else str(value)
 
 
 def _without_secrets(name: str, value: str) -> str:

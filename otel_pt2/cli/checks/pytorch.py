@@ -12,7 +12,7 @@ from otel_pt2.facts.recompile import Recompile
 from otel_pt2.facts.record import CompilationMetrics
 from otel_pt2.model.compiles import Collector, Compile
 from otel_pt2.settings import Settings
-from otel_pt2.sources.live.table import HOOKS, by_owner, spelled
+from otel_pt2.sources.live.table import HOOKS, Hook, by_owner, spelled
 
 
 class _NoSession:
@@ -54,10 +54,8 @@ def _check_hooks(lists_hooks: bool) -> list[Check]:
                 checks.append(Check("FAIL", f"missing hook for {hook.feature}: {problem}"))
             elif lists_hooks:
                 checks.append(Check("ok", f"hook for {hook.feature}"))
-            for verb, own in (("wraps", hook.wraps), ("reads", hook.reads)) if lists_hooks else ():
-                checks += [
-                    Check("", f"  {verb} {line}") for line in by_owner(n for n in own if n in names)
-                ]
+            if lists_hooks:
+                checks += _names_used(hook, names)
         if all(check.level != "FAIL" for check in checks):
             checks.append(Check("ok", "no hook is missing"))
             compile_something()
@@ -69,6 +67,14 @@ def _check_hooks(lists_hooks: bool) -> list[Check]:
     finally:
         hooks.uninstall()
     return checks
+
+
+def _names_used(hook: Hook, present: list[str]) -> list[Check]:
+    return [
+        Check("", f"  {verb} {line}")
+        for verb, names in (("wraps", hook.wraps), ("reads", hook.reads))
+        for line in by_owner(name for name in names if name in present)
+    ]
 
 
 def _check_what_was_seen(compiles: Sequence[Compile]) -> list[Check]:
