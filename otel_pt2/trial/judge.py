@@ -36,9 +36,12 @@ class Judge:
 
     def repeat(self, run: JobRun, mode: Mode) -> JobRun:
         if (run, mode) not in self._repeats:
-            what = f"{self.names[run]}, {_PURPOSES[mode]}"
-            self._repeats[run, mode] = self._runner.again(run, mode, what)
+            self._run_again(run, mode)
         return self._repeats[run, mode]
+
+    def _run_again(self, run: JobRun, mode: Mode) -> None:
+        what = f"{self.names[run]}, {_PURPOSES[mode]}"
+        self._repeats[run, mode] = self._runner.again(run, mode, what)
 
     def second_start(self, run: JobRun) -> JobRun | None:
         """The repeat of a run on its kept cache, if there was one and it succeeded."""
@@ -97,7 +100,7 @@ class Judge:
             if ruling.verdict != "no_gain" or saved <= noise or timing.drift(*times) <= MOST_DRIFT:
                 break
             self._runner.narrator.say("The machine's speed changed between the two timed runs.")
-            del self._repeats[stale, "timed"]
+            self._run_again(stale, "timed")
             ruling = self._on_steps(best, new, saved, noise, words)
         return ruling
 

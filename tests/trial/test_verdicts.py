@@ -13,6 +13,7 @@ from otel_pt2.trial.measurement import JobRun, Returned
 from otel_pt2.trial.plan import WARM_UP_STEPS, is_eager_turn
 from otel_pt2.trial.progress import Narrator
 from otel_pt2.trial.result import Cost, TrialResult, result_of
+from otel_pt2.trial.runner import CutShortError
 from otel_pt2.trial.search import Search
 from otel_pt2.trial.terminal import render_result
 from otel_pt2.trial.variant import Variant
@@ -130,16 +131,33 @@ def test_the_machines_drift_is_not_shown_as_a_change_in_step_time():
     assert result.after.beats_eager_after_steps == pytest.approx(10 / 0.004, abs=1)
 
 
+def at(speed, compile_seconds=1):
+    return SimulatedRun(compile_seconds, dict.fromkeys(range(WARM_UP_STEPS, 100), speed / 100))
+
+
 @pytest.mark.parametrize(
     ("speeds", "right"), [((1, 1), "kept"), ((1, 2, 2), "kept"), ((1, 2, 1, 2), "no_gain")]
 )
 def test_a_doubt_that_comes_from_the_machines_drift_is_timed_again(speeds, right):
-    def at(speed, compile_seconds=1):
-        return SimulatedRun(compile_seconds, dict.fromkeys(range(WARM_UP_STEPS, 100), speed / 100))
-
     second_starts = map(at, speeds)
     assert verdict(at(1, 22), at(1, 13), 10_000, lambda *_: next(second_starts)) == right
     assert next(second_starts, None) is None
+
+
+def test_a_second_start_is_still_known_when_timing_it_again_is_cut_short():
+    old, new, second_start = at(1, 22), at(1, 13), at(1)
+    within_budget = [second_start, at(2)]
+
+    def again(*_):
+        if not within_budget:
+            raise CutShortError
+        return within_budget.pop(0)
+
+    judge = Judge(SimpleNamespace(again=again, narrator=Narrator()), 10_000)
+    judge.names = {old: "old", new: "new"}
+    with pytest.raises(CutShortError):
+        judge.rule(old, new, by_second_start=False)
+    assert judge.second_start(old) is second_start
 
 
 @pytest.mark.parametrize(("ratio", "is_said"), [(1.5, True), (1.01, False), (0.5, False)])
