@@ -20,6 +20,7 @@ from playwright.sync_api import Page, Position, Route, sync_playwright
 
 from deploy.stack import REPOSITORY, StackError, servers
 from deploy.stack.client import Jaeger, fetch, wait_for
+from deploy.stack.ports import free_port
 from deploy.stack.servers import Options, Ports, url
 from tests.stack import jobs, ranks
 
@@ -29,7 +30,7 @@ SERVICE = "train"
 @contextlib.contextmanager
 def web_pages(program: str) -> Iterator[int]:
     """Yields the port that serves them."""
-    port = Ports.free().jaeger_query
+    port = free_port()
     unused = (
         "admin.http.host-port",
         "collector.grpc-server.host-port",

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+from deploy.stack.ports import free_port
 from otel_pt2 import faults
 from otel_pt2.cli.main import main
 from tests.support import jobs
-from tests.support.receiver import HttpReceiver, free_port
+from tests.support.receiver import HttpReceiver
 
 # A shell starts a background command with SIGINT ignored, and every job would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

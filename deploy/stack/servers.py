@@ -15,11 +15,11 @@ from pathlib import Path
 
 from deploy.stack import DEPLOY, REPOSITORY, StackError, binaries
 from deploy.stack.client import fetch
+from deploy.stack.ports import free_port
 
 SHIPPED_RULES = DEPLOY / "prometheus" / "rules.yml"
 START_SECONDS = 60
 STOP_SECONDS = 10
-LOOPBACK_ANY = ("127.0.0.1", 0)
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ class Ports:
 
     @classmethod
     def free(cls) -> "Ports":
-        with contextlib.ExitStack() as held:
-            sockets = [held.enter_context(socket.create_server(LOOPBACK_ANY)) for _ in fields(cls)]
-            return cls(*(each.getsockname()[1] for each in sockets))
+        return cls(*(free_port() for _ in fields(cls)))
 
 
 def url(port: int) -> str:

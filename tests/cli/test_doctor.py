@@ -5,17 +5,11 @@ import sys
 
 import pytest
 
+from deploy.stack.ports import free_port
 from otel_pt2.cli import doctor
 from otel_pt2.cli.checks.backend import check_backends
 from tests.support import jobs
-from tests.support.receiver import (
-    RECEIVERS,
-    Answer,
-    Certificates,
-    GrpcReceiver,
-    HttpReceiver,
-    free_port,
-)
+from tests.support.receiver import RECEIVERS, Answer, Certificates, GrpcReceiver, HttpReceiver
 
 pytestmark = pytest.mark.slow
 

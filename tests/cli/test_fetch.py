@@ -4,9 +4,9 @@ import base64
 
 import pytest
 
+from deploy.stack.ports import free_port
 from otel_pt2.offline.fetch import client, download
 from tests.support import jobs
-from tests.support.receiver import free_port
 from tests.support.telemetry import Telemetry
 from tests.support.tempo import Tempo
 

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
+from deploy.stack.ports import free_port
 from otel_pt2 import faults
 from otel_pt2.export.messages import Batch
-from tests.support.receiver import RECEIVERS, GrpcReceiver, HttpReceiver, free_port
+from tests.support.receiver import RECEIVERS, GrpcReceiver, HttpReceiver
 from tests.support.sender import span_numbers
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from deploy.stack.ports import free_port
 from tests.support import jobs
-from tests.support.receiver import RECEIVERS, HttpReceiver, free_port
+from tests.support.receiver import RECEIVERS, HttpReceiver
 from tests.support.telemetry import Telemetry
 
 pytestmark = pytest.mark.slow

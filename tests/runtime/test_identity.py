@@ -15,12 +15,13 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import otel_pt2
+from deploy.stack.ports import free_port
 from otel_pt2.offline.load import load_runs
 from otel_pt2.runtime import launch
 from otel_pt2.runtime.identity import process_attributes
 from otel_pt2.runtime.options import RUN_ID
 from tests.support import jobs
-from tests.support.receiver import HttpReceiver, free_port
+from tests.support.receiver import HttpReceiver
 
 pytestmark = pytest.mark.usefixtures("clean_process")
 

@@ -8,8 +8,8 @@ import tempfile
 
 
 def run_four(endpoint, service, backend):
+    from deploy.stack.ports import free_port
     from tests.support import jobs
-    from tests.support.receiver import free_port
 
     flags = f"--nproc-per-node 4 --master-addr 127.0.0.1 --master-port {free_port()}".split()
     command = [*jobs.CLI, "run", sys.executable, "-m", "torch.distributed.run", *flags]

@@ -38,12 +38,6 @@ class Answer:
     headers: dict = field(default_factory=dict)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 class Receiver:
     """`behave(call)` gives an HTTP status, "hang", "reset", "partial", a drip, or None for 200.
 

@@ -9,8 +9,9 @@ import time
 import psutil
 import pytest
 
+from deploy.stack.ports import free_port
 from tests.support import jobs
-from tests.support.receiver import HttpReceiver, free_port
+from tests.support.receiver import HttpReceiver
 
 pytestmark = pytest.mark.slow
 
