@@ -1,6 +1,7 @@
 """`otel-pt2 try` on real jobs. A kept patch is applied, and held against PyTorch's own counters."""
 
 import json
+import py_compile
 import shutil
 import signal
 import sys
@@ -73,6 +74,17 @@ def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, t
     assert (output / "fixes.patch").read_text() == result["patch"]
     assert json.loads((output / "result.json").read_text()) == result
     assert len(list(output.glob("runs/*/capture"))) == result["runs"]
+    assert_keeps_its_promise(project, result, command)
+
+
+def test_an_imported_file_is_edited_in_memory_though_its_bytecode_is_cached(project):
+    command = [sys.executable, "-c", "import scorer; scorer.print_scores()"]
+    py_compile.compile(project / "scorer.py", doraise=True)
+    before = contents(project)
+    result = try_fixes(project, "--", *command)
+    assert contents(project) == before
+    assert verdicts(result) == [("static-sizes", "kept")]
+    assert "+++ b/scorer.py" in result["patch"]
     assert_keeps_its_promise(project, result, command)
 
 
