@@ -21,6 +21,7 @@ MAX_QUEUE_BYTES = 16 * 2**20  # for each signal
 FIRST_RETRY = 0.25
 LONGEST_RETRY = 30.0
 LONGEST_RETRY_AFTER = 300.0  # however long a backend asks for
+ASK_AGAIN = 30.0  # seconds after which a backend that took no metrics is sent some again
 EXHAUSTED_RETRIES = 3  # of a request that a backend has no room for, and may never have
 
 
@@ -51,9 +52,8 @@ class _Channel:
         self.not_before = 0.0  # by the backend's own request, which holds even in a hurry
         self.problem: Reply | None = None
         self.exhausted_retries = 0  # of the oldest batch
-        self.not_found = 0  # items that are lost, unless it turns out that the signal is not served
         self.has_delivered = False
-        self.is_served = True
+        self.ask_again_at = 0.0  # set while the backend seems not to serve this signal at all
 
     def take(self) -> Batch:
         """The oldest batch, joined with those after it that fit."""
@@ -83,7 +83,8 @@ class _Channel:
 class Delivery:
     """Whatever the backend does, stderr gets at most three lines from here.
 
-    `delivered` and `lost` count items by signal. A signal that is not served counts in neither.
+    `delivered` and `lost` count items by signal. Jaeger and Tempo serve no metrics, which is no
+    failure to deliver: those count only in `pt2.bridge.dropped`.
     """
 
     def __init__(
@@ -102,7 +103,7 @@ class Delivery:
             start_thread(signal, functools.partial(self._send_all, channel))
 
     def serves(self, signal: str) -> bool:
-        return signal in self._channels and self._channels[signal].is_served
+        return signal in self._channels
 
     def is_flowing(self, signal: str) -> bool:
         return self.serves(signal) and self._channels[signal].problem is None
@@ -117,6 +118,9 @@ class Delivery:
             if not self.serves(signal):
                 return True
             channel = self._channels[signal]
+            if time.monotonic() < channel.ask_again_at:
+                count_dropped(ITEM_NAMES[signal], "not_served", batch.items)
+                return True
 
             def fits() -> bool:
                 return not channel.queue or channel.size + len(batch.data) <= self._max_queue_bytes
@@ -126,10 +130,9 @@ class Delivery:
                 oldest = channel.queue.popleft()
                 channel.size -= len(oldest.data)
                 self._lose(channel, oldest.items, "queue_full")
-            if channel.is_served:
-                channel.queue.append(batch)
-                channel.size += len(batch.data)
-                channel.has_work.notify()
+            channel.queue.append(batch)
+            channel.size += len(batch.data)
+            channel.has_work.notify()
             return had_room
 
     def wait(self, deadline: float, signals: Iterable[str] | None = None) -> bool:
@@ -146,14 +149,13 @@ class Delivery:
                 self._changed.wait_for(settled, max(deadline - time.monotonic(), 0))
             finally:
                 self._waiters -= 1
-            return settled() and not any(channel.not_found for channel in channels)
+            return settled()
 
     def give_up(self, signals: Iterable[str] | None = None) -> None:
         """Count what has not arrived as lost."""
         with self._changed:
             for signal in self._channels.keys() & (signals or self._channels):
                 channel = self._channels[signal]
-                self._lose_not_found(channel)
                 if count := channel.clear():
                     self._lose(channel, count, "exit")
                     self._warn(channel, channel.problem.detail if channel.problem else "no reply")
@@ -187,7 +189,7 @@ class Delivery:
 
     def _next(self, channel: _Channel) -> Batch | None:
         with self._changed:
-            while not self._closed and channel.is_served:
+            while not self._closed:
                 due = channel.retry_at
                 if self._waiters:
                     due += min(FIRST_RETRY - channel.backoff, 0)
@@ -209,9 +211,8 @@ class Delivery:
         elif disposition is not Disposition.RETRY:
             channel.exhausted_retries, channel.backoff = 0, 0
         if disposition is Disposition.ACCEPTED:
-            self._lose_not_found(channel)
             rejected = min(reply.rejected, batch.items)
-            channel.has_delivered = True
+            channel.has_delivered, channel.ask_again_at = True, 0
             self.delivered[channel.signal] += batch.items - rejected
             if rejected:
                 self._lose(channel, rejected, "rejected")
@@ -223,13 +224,14 @@ class Delivery:
             channel.put_back([batch])
             self._back_off(channel, reply)
         elif disposition is Disposition.NOT_FOUND and self._may_be_unserved(channel):
-            channel.not_found += batch.items
+            channel.ask_again_at = time.monotonic() + ASK_AGAIN
+            count_dropped(ITEM_NAMES[channel.signal], "not_served", batch.items + channel.clear())
         else:
             reason = "too_large" if disposition is Disposition.TOO_LARGE else "rejected"
             self._lose(channel, batch.items, reason)
             self._warn(channel, reply.detail)
         channel.problem = None if disposition is Disposition.ACCEPTED else reply
-        self._judge_not_found()
+        self._say_if_unserved()
 
     def _back_off(self, channel: _Channel, reply: Reply) -> None:
         longer = max(channel.backoff * 2, FIRST_RETRY) * self._jitter.uniform(0.8, 1)
@@ -238,39 +240,20 @@ class Delivery:
         channel.not_before = time.monotonic() + min(reply.retry_after or 0, LONGEST_RETRY_AFTER)
         self._warn(channel, reply.detail)
 
-    def _siblings(self, channel: _Channel) -> list[_Channel]:
-        """The other signals whose success would show that this one's address is right."""
-        ours = channel.transport.endpoint
-        others = (other for other in self._channels.values() if other is not channel)
-        return [other for other in others if _same_setting(ours, other.transport.endpoint)]
-
     def _may_be_unserved(self, channel: _Channel) -> bool:
-        return not channel.has_delivered and bool(self._siblings(channel))
+        """If the address itself is wrong, the traces that go there will show it."""
+        ours, traces = channel.transport.endpoint, self._channels.get("traces")
+        is_shared = traces is not None and _same_setting(ours, traces.transport.endpoint)
+        return channel.signal == "metrics" and is_shared and not channel.has_delivered
 
-    def _judge_not_found(self) -> None:
-        """A wrong path is not found either, so it takes another signal's success to tell."""
-        for channel in self._channels.values():
-            if not channel.not_found:
-                continue
-            siblings = self._siblings(channel)
-            if any(other.has_delivered for other in siblings):
-                channel.is_served, channel.not_found = False, 0
-                channel.clear()
-                channel.has_work.notify()
-                warn_once(
-                    "not_served",
-                    f"the backend at {channel.transport.endpoint.authority} does not serve "
-                    f"{channel.signal}, so none are sent. "
-                    f"OTEL_{channel.signal.upper()}_EXPORTER=none hides this line.",
-                )
-            elif channel.problem and all(other.not_found for other in siblings):
-                self._warn(channel, channel.problem.detail)
-
-    def _lose_not_found(self, channel: _Channel) -> None:
-        if channel.not_found:
-            self._lose(channel, channel.not_found, "rejected")
-            self._warn(channel, channel.problem.detail if channel.problem else "not found")
-            channel.not_found = 0
+    def _say_if_unserved(self) -> None:
+        metrics = self._channels.get("metrics")
+        if metrics and metrics.ask_again_at and self._channels["traces"].has_delivered:
+            warn_once(
+                "not_served",
+                f"the backend at {metrics.transport.endpoint.authority} does not serve metrics, so "
+                "they are dropped until it does. OTEL_METRICS_EXPORTER=none hides this line.",
+            )
 
     def _lose(self, channel: _Channel, count: int, reason: str) -> None:
         self.lost[channel.signal] += count

@@ -104,7 +104,7 @@ def test_a_full_queue_drops_the_oldest_and_counts_them(connect):
 
 
 @pytest.mark.parametrize("protocol", RECEIVERS)
-def test_a_traces_only_backend_gets_one_line_and_no_more_metrics(connect, protocol, caplog):
+def test_a_traces_only_backend_gets_one_line_and_a_rest_from_metrics(connect, protocol, caplog):
     with RECEIVERS[protocol](lambda call: 404 if call.signal == "metrics" else None) as receiver:
         sender = connect(receiver.environment)
         sender.delivery.put("metrics", Batch(b"", 1))  # refused before any trace has got through
@@ -114,8 +114,26 @@ def test_a_traces_only_backend_gets_one_line_and_no_more_metrics(connect, protoc
         asked = len(receiver.calls)
         sender.delivery.put("metrics", Batch(b"", 1))
         assert sender.wait()
-    assert (len(receiver.calls), faults.dropped) == (asked, {})
+    assert (len(receiver.calls), faults.dropped) == (asked, {("metric", "not_served"): 2})
+    assert not sender.delivery.lost
     assert ["does not serve metrics" in record.message for record in caplog.records] == [True]
+
+
+@pytest.mark.parametrize("protocol", RECEIVERS)
+@pytest.mark.parametrize(("late", "other"), [("traces", "metrics"), ("metrics", "traces")])
+def test_a_signal_that_was_not_found_is_sent_again_within_a_minute(
+    connect, protocol, late, other, monkeypatch
+):
+    answers, now = {late: [404]}, time.monotonic
+    with RECEIVERS[protocol](lambda call: (answers.get(call.signal) or [None]).pop()) as receiver:
+        sender = connect(receiver.environment)
+        for signal in (late, other):
+            sender.delivery.put(signal, Batch(b"", 1))
+            sender.wait()
+        monkeypatch.setattr(time, "monotonic", lambda: now() + 59)
+        sender.delivery.put(late, Batch(b"", 2))
+        assert sender.wait()
+    assert (sender.delivery.delivered, faults.dropped.total()) == ({late: 2, other: 1}, 1)
 
 
 def test_a_wrong_path_is_not_taken_for_an_unserved_signal(connect, caplog):
@@ -123,9 +141,9 @@ def test_a_wrong_path_is_not_taken_for_an_unserved_signal(connect, caplog):
         sender = connect({"OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.endpoint}/wrong"})
         sender.send(3)
         sender.delivery.put("metrics", Batch(b"", 1))
-        assert not sender.wait()
-        sender.delivery.give_up()
-    assert sender.delivery.lost == {"traces": 3, "metrics": 1}
+        assert sender.wait()
+    assert sender.delivery.lost == {"traces": 3}
+    assert faults.dropped == {("span", "rejected"): 3, ("metric", "not_served"): 1}
     assert ["404" in record.message for record in caplog.records] == [True]
 
 

@@ -112,12 +112,11 @@ def test_a_final_status_is_not_retried_and_blocks_nothing(connect, status):
     assert span_numbers(receiver) == [1, 3]
 
 
-def test_a_first_404_is_counted_once_the_signal_turns_out_to_be_served(connect):
+def test_a_first_404_is_counted_and_the_next_spans_arrive(connect):
     answers = [None, 404]
     with HttpReceiver(lambda call: answers.pop()) as receiver:
         sender = connect(receiver.environment)
-        sender.send(2)
-        assert not sender.wait()
+        assert sender.outcome(2) == (0, 2)
         assert sender.outcome(1) == (1, 2)
 
 

@@ -40,8 +40,7 @@ class PatientDelivery(Delivery):
             now = time.monotonic()
             if settled != (settled := self.delivered.total() + self.lost.total()):
                 since = now
-            # An early return means that the rest has no such address to go to.
-            if self.wait(now + 0.25) or time.monotonic() < now + 0.25:
+            if self.wait(now + 0.25):
                 break
             self.is_gone = now - since > self.patience
             on_wait()
