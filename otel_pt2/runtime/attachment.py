@@ -37,6 +37,8 @@ class Attachment:
         self._was_attached = False
         self._has_tried = False  # to start a session in this process
         self._starting = threading.RLock()
+        # By thread, since each must release what it acquired: the end of each fork under way.
+        self._forks: dict[int, list[Callable[[], None] | None]] = {}
         self._recorder = Recorder(self._find_session)
         self._recorder.end_warmup = end_warmup
         if hasattr(os, "register_at_fork"):
@@ -113,21 +115,24 @@ class Attachment:
     def _at_exit(self) -> None:
         self._note_what_never_ran()
         if (session := self.session) is not None:
-            # The user will not wait, and a traceback from here would only confuse.
+            # Expected: the user will not wait, and a traceback from here would only confuse.
             with contextlib.suppress(KeyboardInterrupt):
                 session.finish()
 
     def _before_fork(self) -> None:
-        if self.session is not None:
-            self.session.worker.before_fork()
+        resume = session.worker.before_fork() if (session := self.session) else None
+        self._forks.setdefault(threading.get_ident(), []).append(resume)
 
     def _after_fork_in_parent(self) -> None:
-        if self.session is not None:
-            self.session.worker.after_fork_in_parent()
+        own = self._forks.pop(threading.get_ident(), [None])
+        if resume := own.pop():
+            resume()
+        if own:  # a signal handler forked in the middle of another fork
+            self._forks[threading.get_ident()] = own
 
     def _after_fork_in_child(self) -> None:
         self.session, self._has_tried = None, False
-        self._starting = threading.RLock()
+        self._starting, self._forks = threading.RLock(), {}
         self._recorder.forget(inherited=True)
         faults.forget_counts()
         wrappers.forget()

@@ -25,8 +25,7 @@ class Worker:
         self._tick, self._pause = tick, never_raises("worker")(pause)
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._working = threading.RLock()
-        self._task_started = 0.0
-        self._forks: list[bool] = []
+        self._task_started = 0.0  # by `time.monotonic()`, while a task runs
         start_thread("worker", self._work)
 
     def submit(self, task: Task) -> None:
@@ -42,27 +41,28 @@ class Worker:
     def stop(self) -> None:
         self._tasks.put(None)
 
-    def before_fork(self) -> None:
-        """A child must not inherit a lock of the application's SDK, held."""
-        patience = self._task_started + FORK_PATIENCE - time.monotonic()
-        self._forks.append(self._working.acquire(timeout=max(patience, 0)))
+    def before_fork(self) -> Callable[[], None] | None:
+        """Holds the thread between two tasks, and returns what lets it go on.
 
-    def after_fork_in_parent(self) -> None:
-        if self._forks and self._forks.pop():
-            self._working.release()
+        A child must not inherit a lock of the application's SDK, held.
+        """
+        busy_for = time.monotonic() - started if (started := self._task_started) else 0
+        is_held = self._working.acquire(timeout=max(FORK_PATIENCE - busy_for, 0))
+        return self._working.release if is_held else None
 
     def _work(self) -> None:
         context.attach(context.Context())  # newer Pythons hand a thread its starter's active span
         while True:
             try:
                 task = self._tasks.get(timeout=self._pause() or PAUSE_AFTER_FAULT)
-            except queue.Empty:
+            except queue.Empty:  # expected: the pause is over
                 task = self._tick
             if task is None:
                 return
-            self._task_started = time.monotonic()
             with self._working:
+                self._task_started = time.monotonic()
                 try:
                     task()
                 except Exception as error:
                     count_error("worker", error)
+                self._task_started = 0.0
