@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 from otel_pt2.backend import FILES, rules
+from otel_pt2.backend.generated import GeneratedFiles
 from otel_pt2.backend.thresholds import THRESHOLDS, Thresholds
 from otel_pt2.cli.report import print_notes, print_text
 from otel_pt2.errors import BadInputError
@@ -40,16 +41,22 @@ def execute(arguments: argparse.Namespace) -> int:
         limits = Thresholds.load(arguments.thresholds or (own if own.exists() else THRESHOLDS))
         if not arguments.thresholds:
             configs[own.name] = "your thresholds and links: edit it, and run this again"
-        done = _write(folder, configs, limits)
+        generated = GeneratedFiles(folder)
+        done = _write(folder, configs, generated, limits)
     except OSError as error:
         raise BadInputError(printable(f"cannot write {error.filename}: {error.strerror}")) from None
     print_text("\n".join([f"In {printable(str(folder))}:", *done]))
+    for name, new in generated.kept.items():
+        remedy = "merge the two, or delete yours and run this again"
+        print_notes([f"{name} may have been edited, so the new one is {new}: {remedy}"])
     if limits.grafana_url == Thresholds.load().grafana_url:
         print_notes([f"alerts link to {limits.grafana_url}; set grafana_url to your own Grafana"])
     return 0
 
 
-def _write(folder: Path, configs: dict[str, str], limits: Thresholds) -> list[str]:
+def _write(
+    folder: Path, configs: dict[str, str], generated: GeneratedFiles, limits: Thresholds
+) -> list[str]:
     for path in (folder / name for name in _RULES):
         if path.exists() and rules.GENERATED.encode() not in path.read_bytes():
             raise BadInputError(f"{printable(str(path))} is not otel-pt2's: name another folder")
@@ -60,11 +67,9 @@ def _write(folder: Path, configs: dict[str, str], limits: Thresholds) -> list[st
             (folder / name).write_bytes((FILES / name).read_bytes())
         done.append(("kept" if is_kept else "wrote", name, purpose))
     for name, (render, purpose) in _RULES.items():
-        (folder / name).write_bytes(render(limits).encode())
-        done.append(("wrote", name, purpose))
+        done.append(("wrote" if generated.write(name, render(limits)) else "kept", name, purpose))
     for shipped in (FILES / "dashboards").glob("*.json"):
-        path = folder / "dashboards" / f"otel-pt2-{shipped.name}"
-        path.write_bytes(_dashboard(shipped, limits).encode())
+        generated.write(f"dashboards/otel-pt2-{shipped.name}", _dashboard(shipped, limits))
     done.append(("wrote", "dashboards/", "import these into Grafana, or provision the folder"))
     return [f"  {verb:<6}{name:<23}{purpose}" for verb, name, purpose in done]
 

@@ -45,6 +45,31 @@ def test_run_again_it_keeps_what_was_edited_and_uses_those_thresholds(cli, tmp_p
     assert "> 987" in (tmp_path / "rules.yml").read_text()
 
 
+@pytest.mark.parametrize(
+    "name", ["rules.yml", "prometheus-rule.yaml", "dashboards/otel-pt2-run.json"]
+)
+def test_a_generated_file_that_was_edited_is_kept_with_the_new_one_beside_it(cli, tmp_path, name):
+    cli("init-backend", tmp_path)
+    edited = (tmp_path / name).read_text().replace("compile", "Compile", 1)
+    (tmp_path / name).write_text(edited)
+    (tmp_path / "thresholds.yaml").write_text("longest_gap: 7h\n")
+    for _ in range(2):
+        result = cli("init-backend", tmp_path)
+        assert f"{name} may have been edited, so the new one is {name}.new" in result.stderr
+        assert (tmp_path / name).read_text() == edited
+        assert list(tmp_path.rglob("*.new")) == [tmp_path / f"{name}.new"]
+    assert "7h" in (tmp_path / f"{name}.new").read_text()
+
+
+def test_other_line_ends_are_no_edit(cli, tmp_path):
+    cli("init-backend", tmp_path)
+    rules = tmp_path / "rules.yml"
+    rules.write_bytes(rules.read_bytes().replace(b"\n", b"\r\n"))
+    (tmp_path / "thresholds.yaml").write_text("stuck_compile_seconds: 987\n")
+    cli("init-backend", tmp_path)
+    assert "> 987" in rules.read_text()
+
+
 def test_someone_elses_rules_are_not_replaced(cli, tmp_path):
     (tmp_path / "rules.yml").write_text("groups: []\n")
     assert "rules.yml is not otel-pt2's" in cli("init-backend", tmp_path).stderr
