@@ -646,8 +646,6 @@ groups:
     expr: |-
       max by (job, namespace, team, pt2_job_id) (
         instance:pt2_late_compiles:new and instance:pt2_unexpected_compile_seconds:new >= 1
-        or instance:pt2_late_compiles:new and instance:pt2_late_compile_seconds:new >= 1
-          unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m])
         or instance:pt2_recompiles:new and instance:pt2_compile_seconds:new >= 1
           and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
           max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m]))

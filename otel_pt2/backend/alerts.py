@@ -6,8 +6,7 @@ from typing import Any
 
 from otel_pt2.backend.cold_starts import STARTS, starts
 from otel_pt2.backend.endings import FINISHED, OUTAGE
-from otel_pt2.backend.promql import AGE, JOB, NAMED, PROCESS, RUN, SIZE, block, last
-from otel_pt2.backend.records import UNEXPECTED
+from otel_pt2.backend.promql import AGE, JOB, NAMED, PROCESS, RUN, SIZE, block
 from otel_pt2.backend.thresholds import Thresholds
 
 THE_RUN = "{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}"
@@ -152,9 +151,6 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
     costly = f":new >= {limits.late_cost_seconds}"
     late = (
         f"{LATE} and instance:pt2_unexpected_compile_seconds{costly}\n"
-        # An older bridge does not say which compiles were expected.
-        f"or {LATE} and instance:pt2_late_compile_seconds{costly}\n"
-        f"  unless on ({PROCESS}) {last(UNEXPECTED, limits.window)}\n"
         f"or {RECOMPILES} and instance:pt2_compile_seconds{costly}\n"
         f"  and on ({PROCESS}) {block(overdue)} unless {LATE}"
     )

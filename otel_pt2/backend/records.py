@@ -22,7 +22,6 @@ from otel_pt2.backend.promql import (
 from otel_pt2.backend.thresholds import Thresholds
 
 COUNT = "pt2_compile_duration_seconds_count"
-UNEXPECTED = "pt2_compile_late_unexpected_time_seconds_total"
 WHILE_COMPILING = f"and on ({RUN}) run:pt2_compiles:new"
 
 
@@ -78,7 +77,7 @@ def _events(limits: Thresholds) -> dict[str, str]:
         "compile_seconds": SECONDS,
         "late_compiles": "pt2_compile_late_total",
         "late_compile_seconds": "pt2_compile_late_time_seconds_total",
-        "unexpected_compile_seconds": UNEXPECTED,
+        "unexpected_compile_seconds": "pt2_compile_late_unexpected_time_seconds_total",
         "late_cudagraph_skips": 'pt2_cudagraph_skips_total{pt2_compile_late="true"}',
         "recompiles": "pt2_recompiles_total",
         "recompile_limit_hits": "pt2_recompile_limit_hits_total",

@@ -90,6 +90,8 @@ tests:
         values: '0x9 1x20'
       - series: 'pt2_compile_late_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
         values: '0x9 20x20'
+      - series: 'pt2_compile_late_unexpected_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0x9 20x20'
     alert_rule_test:
       - {eval_time: 9m, alertname: PT2LateRecompile, exp_alerts: []}
       - eval_time: 10m
@@ -130,6 +132,8 @@ tests:
         values: '0x9 1x20'
       - series: 'pt2_compile_late_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
         values: '0x9 20x20'
+      - series: 'pt2_compile_late_unexpected_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0x9 20x20'
       - series: 'target_info{job="train", instance="r7-0", k8s_namespace_name="ml", team="vision"}'
         values: '1x30'
       - series: 'pt2_finding_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", pt2_finding_rule="a", pt2_finding_fingerprint="1", pt2_finding_place="a.py:1"}'
@@ -155,6 +159,8 @@ tests:
       - series: 'pt2_compile_late_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
         values: '0x9 1x20'
       - series: 'pt2_compile_late_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0x9 20x20'
+      - series: 'pt2_compile_late_unexpected_time_seconds_total{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
         values: '0x9 20x20'
       - series: 'target_info{job="train", instance="r7-0", team="vision", process_pid="1"}'
         values: '1x30'
