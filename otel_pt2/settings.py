@@ -50,7 +50,7 @@ def _number(most: float, kind: type[float] = float) -> Callable[[Any], float]:
     def parse(value: Any) -> float:
         try:
             number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError):  # expected: it is refused below
             number = math.nan
         if not 0 <= number <= most or kind(number) != number:
             raise ValueError(f"a {'whole ' if kind is int else ''}number from 0 to {most:,.0f}")
@@ -102,7 +102,10 @@ def _accepted(value: Any) -> tuple[str, ...]:
 def _folder(value: Any) -> str:
     if not isinstance(value, (str, os.PathLike)) or not os.fspath(value):
         raise ValueError("the path of a folder")
-    return os.path.abspath(os.path.expanduser(os.fsdecode(value)))  # the job may change directory
+    try:
+        return os.path.abspath(os.path.expanduser(os.fsdecode(value)))  # the job may move
+    except OSError:
+        raise ValueError("an absolute path, since the working folder is gone") from None
 
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
@@ -148,7 +151,7 @@ def positive_variable(name: str, default: float) -> float:
     try:
         if (number := float(text or default)) > 0:
             return min(number, 1e9)
-    except ValueError:
+    except ValueError:  # expected: it is said below
         pass
     warn_once(name, f"{name} must be a positive number, not {text!r}; using {default:g}.")
     return default

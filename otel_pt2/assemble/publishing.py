@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from otel_pt2.assemble.accounting import own_seconds
@@ -85,11 +86,13 @@ class Publisher:
             value = at_end.get(key)
             if key in phase.metadata or value is None:
                 continue
+            # PyTorch's reason for a bypass may hold the message of any exception.
+            shown = partial(self.redactor.message, is_attached=not key.startswith("cache_"))
             if type(value) is list:
                 texts = [item for item in value if type(item) is str][:MAX_ITEMS]
-                added[key] = list(map(self.redactor.message, texts)) or None
+                added[key] = list(map(shown, texts)) or None
             elif type(value) is str:
-                added[key] = value if key == CHOICES else self.redactor.message(value)
+                added[key] = value if key == CHOICES else shown(value)
             elif type(value) in (bool, int, float):
                 added[key] = value
         if added:
@@ -109,9 +112,7 @@ class Publisher:
         if failure := source.failure:
             raised_here = source.failing_child is None
             if source.is_error:
-                raised = raised_in(
-                    phase, source.compile.root.name, failure, source.compile.draft.redactor
-                )
+                raised = raised_in(failure, source.compile.draft.redactor)
                 mark_as_error(phase, raised)
                 phase.facts = (*phase.facts, raised) if raised_here else phase.facts
             elif raised_here:

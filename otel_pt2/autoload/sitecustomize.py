@@ -34,10 +34,10 @@ def _start() -> None:
 def run_the_next_sitecustomize(folder: str) -> None:
     """Takes `folder` off the path, and imports the `sitecustomize` that its own was hiding."""
     own = sys.modules.pop("sitecustomize")
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
+    sys.path[:] = [entry for entry in sys.path if os.path.normpath(entry) != folder]
     try:
         __import__("sitecustomize")
-    except ImportError as error:
+    except ImportError as error:  # expected: most Pythons have none
         if error.name != "sitecustomize":
             raise
     finally:

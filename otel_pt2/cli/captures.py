@@ -33,9 +33,10 @@ def why_unwritable(folder: str) -> str | None:
 def summary_of(folder: Path, *, is_kept: bool = True) -> str:
     earlier: list[Path] = []
     if folder.parent.name == RUNS_FOLDER:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # expected: another job may be clearing the folder
             earlier = sorted(set(folder.parent.iterdir()) - {folder}, key=os.path.getmtime)[::-1]
-            (folder.parent / ".gitignore").write_text("*\n")
+            if not (ignore := folder.parent / ".gitignore").exists():
+                ignore.write_text("*\n")
     try:
         from otel_pt2.cli.report import summarize
 

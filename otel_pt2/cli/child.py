@@ -39,7 +39,7 @@ class _Witness:
         if self._pid == 0:
             try:
                 for inherited in (self._questions, 0, 1, 2):
-                    with contextlib.suppress(OSError):
+                    with contextlib.suppress(OSError):  # expected: it may not be open
                         os.close(inherited)
                 while question := os.read(questions, 1):
                     time.sleep(0.02)  # a scheduler signals a job's processes one at a time
@@ -56,7 +56,7 @@ class _Witness:
         try:
             os.write(self._questions, bytes([number]))
             return os.read(self._answers, 1) == b"\x01"
-        except OSError:
+        except OSError:  # expected: the signal has ended that process too
             return False
 
     def dismiss(self) -> None:
@@ -93,7 +93,7 @@ def run_and_wait(command: Sequence[str], environment: Mapping[str, str]) -> int:
 def _shares_group(pid: int) -> bool:
     try:
         return os.getpgid(pid) == os.getpgrp()
-    except OSError:
+    except OSError:  # expected: it has just ended
         return True
 
 
@@ -115,7 +115,7 @@ def exit_as(status: int) -> int:
     import resource
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the command's core is the one that matters
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, ValueError):  # expected: SIGKILL has no handler to reset
         signal.signal(-status, signal.SIG_DFL)
     os.kill(os.getpid(), -status)
     return 128 - status

@@ -60,7 +60,7 @@ def _run_job(program: Path, capture: Path, job_id: str) -> int:
 def _try_fixes(scratch: Path) -> int:
     search = trial.try_fixes([sys.executable, PROGRAM.name], scratch, horizon=HORIZON)
     result = result_of(search)
-    _say(render_result(result, search.added_variables, scratch).rstrip())
+    _say(render_result(result, search.added_variables, scratch, search.last_words).rstrip())
     return trial.exit_status(search, result)
 
 

@@ -60,12 +60,14 @@ def execute(arguments: argparse.Namespace) -> int:
         fetched = download(found, run, times, folder / f"{stem}.traces.jsonl")
     except BadInputError:
         raise
+    except RecursionError:
+        raise BadInputError(f"{client.url} answered with JSON that nests too deeply") from None
     except SHAPE_ERRORS:
         raise BadInputError(f"{client.url} did not answer as Jaeger or Tempo does") from None
     finally:
         if is_new:
-            with contextlib.suppress(OSError):
-                folder.rmdir()  # only if it is still empty
+            with contextlib.suppress(OSError):  # expected: it now holds the capture
+                folder.rmdir()
     if not fetched.traces:
         raise BadInputError(
             f"{client.url} has no trace with pt2.job.id={printable(run)} from the last "
@@ -74,6 +76,9 @@ def execute(arguments: argparse.Namespace) -> int:
     if len(fetched.services) > 1:
         services = printable(listed(sorted(fetched.services)))
         print_notes([f"several services have this run id ({services}); --service takes one"])
+    if fetched.kept:
+        gone = count(fetched.kept, "span")
+        print_notes([f"the capture keeps {gone} from an earlier fetch that did not come this time"])
     shown = printable(shlex.quote(str(folder)))
     print_text(f"Fetched {count(fetched.traces, 'trace')}. Next:\n  otel-pt2 report {shown}")
     return 0

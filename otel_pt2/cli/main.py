@@ -49,6 +49,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BadInputError as error:
         print(f"otel-pt2: {error}", file=sys.stderr)
         return 2
+    except FileNotFoundError as error:
+        if error.filename:
+            raise
+        print("otel-pt2: the working folder is gone: change to another", file=sys.stderr)
+        return 2
     except MemoryError:
         print("otel-pt2: the input does not fit in memory: name fewer files", file=sys.stderr)
         return 2

@@ -59,6 +59,7 @@ def _replay(inputs: Inputs, outlets: Outlets, settings: Settings, *, shift: bool
     size = sum(file.size for file in inputs.files)
     with ProgressLine("checked", size) as progress:
         survey = survey_inputs(inputs.files, progress.advance)
+    inputs.require_records()
     if not survey.ends_ns:
         inputs.notes.append("no compile was found, so there is nothing to send")
         return
@@ -77,7 +78,7 @@ def _replay(inputs: Inputs, outlets: Outlets, settings: Settings, *, shift: bool
             progress.advance(chunk_size)
 
         sender = Sender(inputs, survey, outlets, settings, shift_ns, on_read)
-        with contextlib.suppress(BackendGoneError):
+        with contextlib.suppress(BackendGoneError):  # expected: it is counted, and said below
             for file in inputs.files:
                 sender.send(file)
         outlets.delivery.drain(lambda: progress.show(f"waiting for the backend; {_sent(outlets)}"))

@@ -17,6 +17,7 @@ from otel_pt2.model import names
 from otel_pt2.model.code import short_path
 from otel_pt2.model.words import file_stem, printable
 from otel_pt2.offline.load import load_runs, without_collections
+from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.page.html import render_page
 from otel_pt2.report.perfetto import render_trace
 from otel_pt2.report.run import Run
@@ -46,6 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
     parser.add_argument("--perfetto", type=Path, metavar="FILE", help="write a trace for Perfetto")
+    parser.add_argument(
+        "--show-source",
+        action="store_true",
+        help="show your source lines with their strings and comments, on the page and the terminal",
+    )
     add_accept(parser)
 
 
@@ -70,18 +76,23 @@ def accepted_names(lists: Iterable[str] = ()) -> list[str]:
 @without_collections()
 def execute(arguments: argparse.Namespace) -> int:
     accept = accepted_names(arguments.accept)
-    runs, notes = load_runs(arguments.paths)
+    runs, notes, _ = load_runs(arguments.paths)
     for run in runs:
         run.accept = accept
     print_notes(notes)
     summaries = [summarize_run(run) for run in runs]
+    level = "none" if arguments.show_source else load_settings().redact
     if arguments.html:
-        _write(arguments.html, render_page(runs, summaries, notes, load_settings().redact), _PAGE)
+        _write(arguments.html, render_page(runs, summaries, notes, level), _PAGE)
     if arguments.perfetto:
         _write(arguments.perfetto, render_trace(runs), _TRACE)
     if arguments.json:
         print_json({"runs": summaries, "notes": notes})
     else:
+        for summary in summaries if level == "none" else ():
+            own = OwnSource(summary.started, level)
+            for row in summary.to_act_on:
+                row.source = own.line(row.file, row.line, row.source)
         print_text(_render(runs, summaries))
     return 0
 
@@ -92,7 +103,7 @@ def summarize(folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = Tru
     `earlier` are the folders of other runs, the latest first.
     """
     try:
-        runs, notes = load_runs([folder], show_progress=False)
+        runs, notes, _ = load_runs([folder], show_progress=False)
     except BadInputError as error:
         return f"otel-pt2: no summary: {error}"
     shown = printable(short_path(str(folder)))
@@ -112,7 +123,7 @@ def summarize(folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = Tru
 def _last_run_named(name: str, folders: Iterable[Path]) -> Run | None:
     for folder in folders:
         if any(folder.glob(f"{file_stem(name)}-*.traces.jsonl")):
-            with contextlib.suppress(BadInputError):
+            with contextlib.suppress(BadInputError):  # expected: then the one before it serves
                 return next(reversed(load_runs([folder], show_progress=False).runs), None)
     return None
 

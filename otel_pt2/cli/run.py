@@ -66,7 +66,8 @@ def run(command: Sequence[str], *, capture: str | None, quiet: bool) -> int:
         status = child.run_and_wait(command, environment)
     except OSError as error:
         raise BadInputError(f"cannot run {command[0]!r}: {error.strerror}") from None
-    with contextlib.suppress(OSError):  # a closed stderr must not change the exit status
+    # Expected: stderr may be closed, and the job's status matters more.
+    with contextlib.suppress(OSError):
         print(_summary(folder, earlier, command, status), file=sys.stderr, flush=True)
     return child.exit_as(status)
 
@@ -100,7 +101,9 @@ def _summary(folder: Path, earlier: set[Path], command: Sequence[str], status: i
     if not set(folder.glob("*.traces.jsonl")) - earlier:
         return f"otel-pt2: nothing was captured: {_why_nothing(status)}"
     is_script = command[0] == sys.executable and "".join(command[1:2]).endswith(".py")
-    words = printable(shlex.join(command[1:] if is_script else ["--", *command]), limit=10_000)
+    # The arguments may hold a key or a password, and stderr often goes to a shared log.
+    start, rest = ([command[1]], command[2:]) if is_script else (["--", command[0]], command[1:])
+    words = printable(shlex.join(start), limit=10_000) + " YOUR_ARGUMENTS" * bool(rest)
     offer = "To try fixes on this job, and get a patch with those that pay:"
     return f"{captures.summary_of(folder)}\n\n{offer}\n  otel-pt2 try {words}"
 

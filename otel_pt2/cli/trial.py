@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from otel_pt2.cli.report import print_notes
 from otel_pt2.cli.run import resolve_command
 from otel_pt2.errors import BadInputError
 from otel_pt2.model.findings import Fix
@@ -66,10 +67,12 @@ def execute(arguments: argparse.Namespace) -> int:
         command, Path.cwd(), arguments.steps, arguments.horizon, arguments.budget, output
     )
     result, added = result_of(search), search.added_variables
-    text = render_result(result, added, Path.cwd())
+    text = render_result(result, added, Path.cwd(), search.last_words)
     if output:
         _keep(output, result, text, added)
     sys.stdout.buffer.write(_as_bytes(_as_json(result) if arguments.json else text))
+    if arguments.json and search.best and not search.best.has_run and not output:
+        print_notes(["to see the job's own output, leave out --json, or add --output DIR"])
     return exit_status(search, result)
 
 

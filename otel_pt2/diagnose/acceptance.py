@@ -34,7 +34,7 @@ class Acceptance:
         return replace(finding, verdict="accepted", accepted_because=reason, saving=None)
 
     def _reason(self, finding: Finding) -> str:
-        own = [finding.rule, *sorted(finding.fingerprints)]
+        own = finding.rule, finding.fingerprint
         for comment in filter(None, map(_COMMENT.search, self._comments(finding.line))):
             if any(name.strip() in own for name in comment[1].split(",")):
                 return clean_text(comment[2].strip(), 200) or "its comment gives no reason"

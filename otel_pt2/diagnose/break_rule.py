@@ -32,7 +32,6 @@ class BreakGroupRule(Rule):
             first.line,
             cure,
             key=(file_name(first.line.file), first.line.function, kind_of(first)),
-            former_key=(file_name(first.line.file), first.line.function, first.fact.type),
             subject=listed(map(describe, breaks), "; "),
             reason=f"{first.fact.reason} {first.fact.link}".strip(),
             effect=_effect(case, breaks),

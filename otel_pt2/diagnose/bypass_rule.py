@@ -40,16 +40,12 @@ class BypassRule(Rule):
                     self.line(each, case),
                     cure,
                     key=subject,
-                    former_key=self.former_key(lookup.bypass_reason),
                     subject=subject,
                     reason=lookup.bypass_reason,
                     effect="Every start repeats this work.",
                     costs={each.ids: seconds},
                     saving=seconds if cure.is_known and self.VERDICT == "fix" else None,
                 )
-
-    def former_key(self, reason: str) -> str | None:
-        return None
 
     def line(self, compile: Compile, case: Case) -> SourceLine:
         return case.compiled_at

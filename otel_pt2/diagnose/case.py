@@ -169,7 +169,7 @@ def _breaks(pieces: list[Piece]) -> dict[Place, Break]:
     for piece in pieces:
         for place, fact in piece.breaks.items():
             line = fact.users_line
-            if line == NOWHERE:  # of a release that did not keep it
+            if line == NOWHERE:  # PyTorch's stack had no line of the user's
                 own = is_users(place.file) or not place.file
                 line = SourceLine(fact.function, *place) if own else users_line(piece.compile)
             each = found.setdefault(place, Break(place, fact, line))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from otel_pt2.diagnose.acceptance import Acceptance
 from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.job import Job
+from otel_pt2.diagnose.rule import Rule
 from otel_pt2.diagnose.rules import RULES
 from otel_pt2.diagnose.targets import Target, Targets
 from otel_pt2.faults import count_error
@@ -29,6 +31,7 @@ class Diagnosis:
         self._targets = Targets()
         self._checked: dict[Target, list[Finding]] = {}  # until it grows
         self._settled: list[Finding] = []
+        self.failed_rules: set[str] = set()
 
     def feed(self, compile: Compile) -> list[Finding]:
         """Returns the findings that it has no more room for."""
@@ -52,7 +55,9 @@ class Diagnosis:
         if self._state != self.job.state:
             self._state, self._checked = self.job.state, {}
         found = [finding for target in self._targets.recent for finding in self._check(target)]
-        found += [finding for rule in RULES for finding in rule.check_job(self.job)]
+        for rule in RULES:
+            with self._guarded(rule):
+                found += rule.check_job(self.job)
         return without_overlap(merged(map(self._acceptance.applied, merged(self._settled + found))))
 
     def _check(self, target: Target) -> list[Finding]:
@@ -62,14 +67,21 @@ class Diagnosis:
             case = Case(target, self.job)
             found: list[Finding] = []
             for rule in _IN_ENGINES if case.is_engines else RULES:
-                try:
+                with self._guarded(rule):
                     for finding in rule.check(case):
                         found.append(finding)
                         case.has_findings |= finding.verdict == "fix"
-                except Exception as error:  # one rule must not cost the others
-                    count_error("diagnosis", error)
             self._checked[target] = found
         return self._checked[target]
+
+    @contextmanager
+    def _guarded(self, rule: Rule) -> Iterator[None]:
+        """One rule must not cost the others."""
+        try:
+            yield
+        except Exception as error:
+            count_error("diagnosis", error)
+            self.failed_rules.add(rule.id)
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:

@@ -61,7 +61,6 @@ class Rule:
         cure: Cure,
         *,
         key: object = None,
-        former_key: object = None,
         **fields: Any,
     ) -> Finding:
         """Findings with one `key` are one. Unless a rule gives it, it is the compiled function."""
@@ -69,8 +68,6 @@ class Rule:
             own = {"root": about.ids, "time_ns": about.root.end_ns}
             fields = own | {"call_site": about.function.call_site} | fields
             key = (file_name(line.file), about.label) if key is None else key
-        if former_key is not None:
-            fields["former_fingerprint"] = self.fingerprint(former_key)
         kind, verdict = fields.pop("kind", self.KIND), fields.pop("verdict", self.VERDICT)
         advice = f"{cure.advice} {reach_of(cure.fix)}".strip()
         fields |= {"fix": cure.fix, "hints": cure.hints}

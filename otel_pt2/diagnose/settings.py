@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from itertools import repeat
 
-from otel_pt2.facts.guard_text.sources import EVERY, Source, Step
+from otel_pt2.facts.guard_text.sources import Source, Step
 from otel_pt2.model.findings import Fix, is_list
-from otel_pt2.model.names import MASK
+from otel_pt2.model.names import EVERY, MASK
 
 _WORD = re.compile(r"\w+")
 
@@ -46,7 +46,7 @@ def _entry(source: Source) -> str:
     It is a name or else a regular expression. PyTorch drops its spaces and splits it at commas.
     """
     is_plain = all(step.kind in ("attribute", "key", "index") for step in source.steps)
-    names = [step.word for step in source.steps if step.kind != "key" and step.word != EVERY]
+    names = [s.word for s in source.steps if s.kind != "key" and s.word not in (EVERY, MASK)]
     if not (source.scope and is_plain and all(map(_WORD.fullmatch, [source.variable, *names]))):
         return ""
     if all(map(_WORD.fullmatch, source.words)):
@@ -59,5 +59,7 @@ def _pattern(step: Step) -> str:
         return re.escape(step.after(""))
     if step.word == EVERY:
         return r"\['?\d+'?\]"
+    if step.kind == "attribute":  # it is masked
+        return r"\.\w+"
     # Python spells a key that has an apostrophe in double quotes.
     return r"\[[^]]*\]" if step.word == MASK else rf"\[{re.sub(r'[^A-Za-z0-9_]', '.', step.text)}\]"

@@ -30,6 +30,7 @@ def statements_in(line: str) -> list[ast.stmt]:
         try:
             return ast.parse(text + ending).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
+            # Expected: a line is often only a part of a statement.
             continue
     return []
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from otel_pt2.diagnose.targets import Piece
-from otel_pt2.facts.aspects import BOUNDS, CONTENTS, SHAPES, TRAINING, Aspect, Value
-from otel_pt2.facts.changes import Change, Changes, change_in
+from otel_pt2.facts.aspects import BOUNDS, CONTENTS, MASKED_NUMBERS, SHAPES, TRAINING, Aspect, Value
+from otel_pt2.facts.changes import Change, Changes
 from otel_pt2.facts.guard_text.sources import Source
-from otel_pt2.facts.recompile import LimitHit, Recompile
+from otel_pt2.facts.recompile import LimitHit
 from otel_pt2.model.code import SourceLine, is_users
 from otel_pt2.model.compiles import Compile
+from otel_pt2.model.names import MASK
+
+_UNKNOWN = Changes((Change(Aspect.OTHER, Source()),))  # a limit on attributes may have cost them
 
 
 @dataclass(eq=False)
@@ -111,13 +114,20 @@ class Culprit:
         what = f"the {self.aspect.word} of {self.name}" if self.aspect in CONTENTS else self.name
         if self.change.dimension >= 0:
             what = f"dimension {self.change.dimension} of {self.name}"
+        if self.values and self.values[0] in MASKED_NUMBERS.values():
+            return f"{what} ({self._numbers_in_words()})"
         shown = ", ".join(map(str, self.values[:6])) + (", ..." if self.values[6:] else "")
         return f"{what} ({shown})" if shown else what
+
+    def _numbers_in_words(self) -> str:
+        own = (c for wave in self.waves for c in wave.changes if c[:2] == self.change[:2])
+        last = max(own, key=lambda change: change.values)
+        return f"{last.values:,} values{', counting up' * last.counts_up}: {MASK}"
 
 
 def wave_of(pieces: list[Piece]) -> Wave:
     first = pieces[0].compile
-    return Wave(pieces, changes_of(first), first.one(Changes) or Changes())
+    return Wave(pieces, changes_of(first), first.one(Changes) or _UNKNOWN)
 
 
 def is_training_flag(change: Change) -> bool:
@@ -139,15 +149,13 @@ def users_line(compile: Compile) -> SourceLine:
 
 
 def changes_of(compile: Compile) -> list[Change]:
-    if (known := compile.one(Changes)) and known.changes:
-        # An enum's value is a part of the choice, and no number that varies.
-        enums = {change.source for change in known.changes if change.aspect is Aspect.CHOICE}
-        return [
-            change._replace(aspect=Aspect.CHOICE) if change.source.up_to(-1) in enums else change
-            for change in known.changes
-        ]
-    found = compile.one(Recompile) or Recompile()  # of a release that kept only PyTorch's words
-    return [change_in(found.reason)]
+    changes = (compile.one(Changes) or _UNKNOWN).changes
+    # An enum's value is a part of the choice, and no number that varies.
+    enums = {change.source for change in changes if change.aspect is Aspect.CHOICE}
+    return [
+        change._replace(aspect=Aspect.CHOICE) if change.source.up_to(-1) in enums else change
+        for change in changes
+    ]
 
 
 def users_name(source: Source, wave: Wave, model: str) -> str:

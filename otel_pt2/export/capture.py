@@ -57,7 +57,7 @@ class Capture:
                     line = line[file.write(line) :]
         except OSError as error:
             if size is not None:  # half a line would spoil the next one too
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError):  # expected: the loss is counted below
                     os.truncate(path, size)
             self._lose(signal, items, "write_failed", str(error.strerror))
 

@@ -50,6 +50,7 @@ class Http2Connection:
             while self._last_stream is None and time_left(deadline):
                 list(self._receive())
         except (OSError, h2.exceptions.H2Error) as error:
+            # Expected: an idle connection has nothing to read, or was closed.
             is_quiet = isinstance(error, (BlockingIOError, ssl.SSLWantReadError))
             return is_quiet and not self._h2.open_outbound_streams
         return False
@@ -75,6 +76,7 @@ class Http2Connection:
                 unsent = unsent[size:]
             self._socket.settimeout(time_left(deadline))
             # A server that has closed the connection may have answered first.
+            # Expected: a server may answer and close before it has read all.
             with contextlib.suppress(ConnectionError, ssl.SSLError):
                 self._socket.sendall(self._h2.data_to_send())
             self._socket.settimeout(time_left(deadline))

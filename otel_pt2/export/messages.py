@@ -102,7 +102,7 @@ def halve(signal: str, batch: Batch) -> list[Batch]:
 
 def partial_failure(signal: str, reply_body: bytes) -> tuple[int, str]:
     """How many items a backend rejected from a request that it accepted, and why."""
-    with contextlib.suppress(DecodeError):
+    with contextlib.suppress(DecodeError):  # expected: then it is read as JSON
         partial = message_class(signal, "Response").FromString(reply_body).partial_success
         return max(getattr(partial, partial.DESCRIPTOR.fields[0].name), 0), partial.error_message
     # Against the specification, some backends answer in JSON, or with a bare "OK".

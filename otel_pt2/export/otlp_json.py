@@ -65,6 +65,16 @@ def decode_spans(request: Any) -> Iterator[tuple[Attributes, list[Span], int]]:
         yield decode_attributes(group.get("resource") or {}), spans, every - len(spans)
 
 
+def decode_counted(request: Any) -> Iterator[tuple[Attributes, str, Attributes]]:
+    """The resource, the name and the labels of each counter's point that is above zero."""
+    for group in request.get("resourceMetrics") or ():
+        resource = decode_attributes(group.get("resource") or {})
+        for metric in (m for s in group.get("scopeMetrics") or () for m in s.get("metrics") or ()):
+            for point in (metric.get("sum") or {}).get("dataPoints") or ():
+                if int(point.get("asInt", 0)):
+                    yield resource, metric["name"], decode_attributes(point)
+
+
 def _span(span: Any) -> Span:
     ids = _ids(span)
     parent = span.get("parentSpanId")

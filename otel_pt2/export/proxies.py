@@ -39,7 +39,7 @@ def _covers(entry: str, endpoint: Endpoint) -> bool:
     """An entry is `*`, an address, a network, or a domain with or without a port."""
     try:
         return ip_address(endpoint.host) in ip_network(entry.strip("[]"), strict=False)
-    except ValueError:
+    except ValueError:  # expected: it is a name, and no address
         domain = "." + entry.lstrip("*.")
         names = (endpoint.host, endpoint.authority)
         return entry == "*" or any(f".{name}".endswith(domain) for name in names)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 import uuid
@@ -10,6 +9,7 @@ import uuid
 from opentelemetry.sdk import version
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
+from otel_pt2.faults import count_error
 from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes, clean_attributes, clean_text
 
@@ -31,8 +31,10 @@ def build_resource(own: Attributes) -> Attributes:
         names.SERVICE_NAME: f"unknown_service:{os.path.basename(sys.executable or 'python')}",
     }
     if os.environ.get("OTEL_EXPERIMENTAL_RESOURCE_DETECTORS"):
-        with contextlib.suppress(RuntimeError):  # Python starts no thread once it is shutting down
+        try:
             defaults.update(clean_attributes(Resource.create().attributes))
+        except RuntimeError as error:  # Python starts no thread once it is shutting down
+            count_error("resource", error)
     merged = {**defaults, **own, **chosen}
     return clean_attributes({clean_text(key): value for key, value in merged.items()})
 

@@ -161,7 +161,7 @@ class GrpcTransport(Transport):
 
 
 def _retry_delay(details: str) -> float | None:
-    with contextlib.suppress(ValueError, DecodeError):
+    with contextlib.suppress(ValueError, DecodeError):  # expected: the details are optional
         for detail in status_pb2.Status.FromString(base64.b64decode(details + "==")).details:
             if detail.Unpack(info := error_details_pb2.RetryInfo()):
                 return float(info.retry_delay.seconds + info.retry_delay.nanos / 1e9)

@@ -85,7 +85,7 @@ class HttpTransport(Transport):
                 return self._reply(response, content)
             try:
                 target = _redirected(target, response.headers["location"])
-            except ValueError:
+            except ValueError:  # expected: a redirect that may not be followed is a refusal
                 return self._reply(response, content)
         return Reply(Disposition.REFUSED, f"more than {MAX_REDIRECTS} redirects")
 
@@ -161,6 +161,7 @@ def _underlying(error: Exception) -> Exception:
 
 def _explanation(content: bytes, encoding: str) -> str:
     """A backend explains a failure in a `Status` message, and a proxy in text."""
+    # Expected: a proxy answers in plain text.
     with contextlib.suppress(UnreadableReplyError, DecodeError):
         content = decompress(content, encoding)
         return str(status_pb2.Status.FromString(content).message)
@@ -174,5 +175,5 @@ def _seconds_until(retry_after: str | None) -> float | None:
         if retry_after.strip().isdigit():
             return float(retry_after)
         return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError):  # expected: then the usual pause serves
         return None

@@ -18,4 +18,5 @@ class Artifact(Fact):
 
 
 def artifact_of(name: str, message: str, redactor: Redactor) -> Artifact:
-    return Artifact(name, redactor.message(message))
+    is_about_values = "guard" in name or name.startswith(("recompiles", "graph_breaks"))
+    return Artifact(name, redactor.message(message, is_attached=not is_about_values))

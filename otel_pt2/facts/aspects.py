@@ -5,9 +5,11 @@ from __future__ import annotations
 from enum import Enum, auto
 
 from otel_pt2.facts.guard_text.sources import Source
+from otel_pt2.model.names import MASK
 
 # What a guard expected or found. Text is a name or a few words, or one of the job's strings.
 Value = bool | int | float | str
+MASKED_NUMBERS = {int: f"{MASK}:int", float: f"{MASK}:float"}
 
 
 class Aspect(Enum):
@@ -65,7 +67,11 @@ AUTOCAST, TRAINING, BACKEND = Source("autocast"), Source("training"), Source("th
 
 
 def is_number(value: Value) -> bool:
-    return type(value) in (int, float)
+    return type(value) in MASKED_NUMBERS or value in MASKED_NUMBERS.values()
+
+
+def is_whole(value: Value) -> bool:
+    return type(value) is int or value == MASKED_NUMBERS[int]
 
 
 def dimensions(rank: object) -> str:

@@ -136,7 +136,7 @@ class ComponentParser(Parser):
             self._lines.add(match.string)
         values = {
             name: texts[name]
-            if len(found) == 1 and _PLAIN.fullmatch(texts[name])
+            if len(found) == 1 and _PLAIN.fullmatch(texts[name]) and name != "cache_key_tag"
             else short_digest("".join(found))
             for name, found in list(hashes.items())[:100]
         }
@@ -195,7 +195,7 @@ class CacheParser(Parser):
             key=_text(found.get("key")),
             digests=_digests(found.get("components")),
             result=result,
-            bypass_reason=draft.redactor.message(reason, quotes_hold_values=False),
+            bypass_reason=draft.redactor.message(reason),
             # An outer hit's estimate already includes those inside it.
             time_saved=saved if result == "hit" and not inside_hit else 0.0,
             time_ns=event.time_ns,

@@ -26,6 +26,9 @@ class Change(NamedTuple):
     origin: SourceLine = NOWHERE  # the line that pinned or tested it, if that is not the user's
     stays_fixed: bool = False  # PyTorch did not try a dynamic size, as with a module's tensors
     is_parameter: bool = False
+    # Of a number that is masked: how many values it has had, and whether each rose by one step.
+    values: int = 0
+    counts_up: bool = False
 
     @property
     def is_about_size_one(self) -> bool:
@@ -52,6 +55,8 @@ class _StoredChange(NamedTuple):
     origin: SourceLine
     stays_fixed: bool
     is_parameter: bool
+    values: int
+    counts_up: bool
 
 
 def _write(changes: tuple[Change, ...]) -> Any:

@@ -105,7 +105,8 @@ def count_recording(subject: Subject, time_ns: int, draft: Draft) -> None:
     cause = "unknown" if reason is None else _kind(text, CAUSES) if text else "first"
     found.counts = {**found.counts, cause: found.counts.get(cause, 0) + 1}
     found.sizes = max(found.sizes, subject.recorded_sizes)
-    found.inputs = tuple(dict.fromkeys([*found.inputs, *_INPUT.findall(text)]))[:MAX_INPUTS]
+    inputs = map(draft.redactor.graph_names, _INPUT.findall(text))
+    found.inputs = tuple(dict.fromkeys([*found.inputs, *inputs]))[:MAX_INPUTS]
     if found.line == NOWHERE:
         found.line = draft.redactor.users_line_in(text)
 

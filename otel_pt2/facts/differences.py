@@ -4,25 +4,35 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
-from otel_pt2.facts.aspects import BOUNDS, CONTENTS, Aspect
+from otel_pt2.facts.aspects import BOUNDS, CONTENTS, MASKED_NUMBERS, SHAPES, Aspect, Value
 from otel_pt2.facts.changes import Change, Changes, change_of
 from otel_pt2.facts.guard_text.conditions import maker_of
 from otel_pt2.facts.guard_text.failures import failed_guard
 from otel_pt2.facts.guard_text.sources import Source
 from otel_pt2.facts.versions import Difference, Pins, stays_fixed
+from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Frame, frames_of, is_users, users_frame
 from otel_pt2.model.events import Traced
 from otel_pt2.model.messages import frames_in
+from otel_pt2.model.names import MASK
 from otel_pt2.model.redaction import Redactor
 
 MAX_CHANGES = 24
 MAX_UNMET = 3
 MAX_SOURCE_CHARS = 240
+MAX_NUMBERS = 256  # of one source
+
+# The numbers of these say nothing of the job's data.
+_SHOWN = (*SHAPES, Aspect.STRIDE, Aspect.LENGTH, Aspect.DEVICE, Aspect.MODE)
+
+Numbers = Bounded[str, list[Value]]  # those that each source of a frame has had, in order
 
 
-def changes_in(found: Difference, traced: Traced | None, pins: Pins, redactor: Redactor) -> Changes:
+def changes_in(
+    found: Difference, traced: Traced | None, pins: Pins, seen: Numbers, redactor: Redactor
+) -> Changes:
     """With the lines that pinned or read them. PyTorch's own word counts if nothing else tells."""
     said, known = change_of(found.guard.check), list(found.changes)
     if not _is_told(said, [change for _, change in known]):
@@ -39,7 +49,8 @@ def changes_in(found: Difference, traced: Traced | None, pins: Pins, redactor: R
             change = _made_by(pin[-1], change, redactor)
         elif change.aspect in BOUNDS:
             change = _made_by(maker_of(found.guard.text, files), change, redactor)
-        changes.append(_as_allowed(_as_traced(key, change, traced) if traced else change, redactor))
+        change = _as_traced(key, change, traced) if traced else change
+        changes.append(_as_allowed(_counted(key, change, seen), redactor))
     kept = Changes(tuple(changes), found.is_other_instance, serves_earlier=found.serves_earlier)
     for guard in found.unmet[:MAX_UNMET]:
         condition = change_of(failed_guard(guard, redactor).check)
@@ -74,7 +85,28 @@ def _made_by(frame: Frame | None, change: Change, redactor: Redactor) -> Change:
     return change._replace(origin=redactor.line(frame, ""))
 
 
+def _counted(key: str, change: Change, seen: Numbers) -> Change:
+    if change.aspect is not Aspect.VALUE or type(change.before) not in MASKED_NUMBERS:
+        return change
+    values = list(dict.fromkeys([*seen.get(key, ()), change.before, change.after]))[-MAX_NUMBERS:]
+    seen.put(key, [value for value in values if value != ""])  # a log does not say the new one
+    steps = {b - a if type(a) is type(b) is int else 0 for a, b in pairwise(seen[key])}
+    counts_up = steps == {1} or (len(steps) == 1 and min(steps) > 0 and len(seen[key]) > 2)
+    return change._replace(values=len(values), counts_up=counts_up)
+
+
+def _masked(value: Value, aspect: Aspect) -> Value:
+    if type(value) not in MASKED_NUMBERS or aspect in _SHOWN:
+        return value
+    if aspect is Aspect.TYPE:  # it was None in the other version
+        return type(value).__name__
+    return MASKED_NUMBERS[type(value)] if aspect is Aspect.VALUE else MASK
+
+
 def _as_allowed(change: Change, redactor: Redactor) -> Change:
+    if redactor.masks_values:
+        before, after = (_masked(each, change.aspect) for each in (change.before, change.after))
+        change = change._replace(before=before, after=after)
     if redactor.hides_text:
         source = change.source if change.aspect is Aspect.MODE else Source()
         return change._replace(source=source, before="", after="")

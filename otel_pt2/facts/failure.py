@@ -15,11 +15,9 @@ from otel_pt2.model.events import Failure
 from otel_pt2.model.messages import frames_in
 from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import clean_text
-from otel_pt2.model.stages import NON_STRICT_EXPORT
 from otel_pt2.model.stored import LINE, stored
 from otel_pt2.model.words import first_line
 
-_BACKEND_ERRORS = ("BackendCompilerFailed", "InductorError")
 _DDP_OPTIMIZER = os.path.join("_dynamo", "backends", "distributed.py")
 _NO_VECTORS = re.compile(r"error: .{0,40}(at::vec|member named .vec. in)")  # GCC's, and Clang's
 _GIVEN_UP_ANYWAY = ("Unsupported", "UserError")
@@ -88,7 +86,7 @@ class FailureParser(Parser):
                 last = draft.all(GraphBreak)[-1]
                 draft.facts.append(Fallback(last.reason or last.type))
             return
-        raised = raised_in(compile.root, compile.phase_name, failure, draft.redactor)
+        raised = raised_in(failure, draft.redactor)
         is_loading = any(f.function.endswith("after_deserialization") for f in failure.stack)
         if is_loading and _NO_VECTORS.search(draft.redactor.cut(failure.message)):
             draft.facts.append(BuiltForOtherCpu())
@@ -111,11 +109,8 @@ class FailureParser(Parser):
             draft.facts.append(Fallback(_gist(raised), is_suppressed, hints))
 
 
-def raised_in(phase: Phase, root_phase: str, failure: Failure, redactor: Redactor) -> Raised:
-    """Errors in tracing quote the job's values. A backend sees only a graph."""
-    traced = phase.stage in ("dynamo", "guards") or root_phase == NON_STRICT_EXPORT
-    traced = traced and not failure.type.endswith(_BACKEND_ERRORS)
-    message = redactor.message(failure.message, quotes_hold_values=traced)
+def raised_in(failure: Failure, redactor: Redactor) -> Raised:
+    message = redactor.message(failure.message)
     return Raised(redactor.qualified(failure.type), message, redactor.stack(failure.stack))
 
 

@@ -10,7 +10,7 @@ from otel_pt2.facts.break_kinds import hints_in, id_of
 from otel_pt2.facts.parsing import Draft, Parser
 from otel_pt2.facts.wrapper import MainSubmodule
 from otel_pt2.faults import count_dropped
-from otel_pt2.model import names
+from otel_pt2.model import names, vocabulary
 from otel_pt2.model.code import NOWHERE, Frame, Place, SourceLine
 from otel_pt2.model.compiles import Fact, Measurement, Metric
 from otel_pt2.model.events import GraphBreakReported
@@ -70,9 +70,6 @@ class GraphBreak(Fact):
     # Such as `self.steps`, which the user's function counts up after the break.
     counters: tuple[str, ...] = stored("pt2.graph_break.counters", ())
 
-    def __post_init__(self) -> None:  # an earlier release kept no id
-        self.id = self.id or id_of(self.link, self.reason or self.type)
-
     def place_in(self, function: Place) -> Place:
         """An old log gives a break no line of its own."""
         return Place(self.file, self.line) if self.line else function
@@ -86,8 +83,11 @@ class GraphBreakParser(Parser):
 
     def take(self, event: GraphBreakReported, draft: Draft, phases: Sequence[str]) -> None:
         known, draft.redactor = draft.all(GraphBreak), draft.redactor.knowing(event.strings)
-        if event.submodule and not known:
-            draft.facts.append(MainSubmodule(*event.submodule))
+        if (main := event.submodule) and not known:
+            is_shown = (
+                main.is_spelled or vocabulary.has(main.name) or not draft.redactor.masks_values
+            )
+            draft.facts.append(MainSubmodule(main.name if is_shown else names.MASK, main.classes))
         new = _parse(event.text, draft.redactor, draft.compile.function.name)
         new.time_ns = event.time_ns
         if any((new.file, new.line, new.function) == (b.file, b.line, b.function) for b in known):
@@ -102,6 +102,8 @@ def _parse(text: str, redactor: Redactor, compiled: str) -> GraphBreak:
     """`compiled` is the name of the frame that Dynamo was compiling."""
     report = redactor.cut(text.partition(OWN_STACK)[0])
     stack = frames_in(report)
+    redactor.learn_names(report)
+    redactor.spelled.add(names=(callee := callee_in(report, redactor)).split("."))
     place = stack[-1] if stack else Frame("", "", 0)
     if match := _PLACE.search(report):
         file, line = match[1], int(match[2])
@@ -125,7 +127,7 @@ def _parse(text: str, redactor: Redactor, compiled: str) -> GraphBreak:
         users_line=own_line,
         counters=tuple(counters_after(*own_line.place)[:4]) if own_line.text else (),
         depth=len(stack) - 1 - own[-1] if own else 0,
-        callee=callee_in(report, redactor),
+        callee=callee,
         within=operator[1].rpartition(".")[2]
         if operator
         else "loop" * ("in a for/while loop" in report or "break in loop" in report),

@@ -31,6 +31,10 @@ def _is_modules(source: str) -> bool:
     return any(table in items for table in ("_modules", "_parameters", "_buffers"))
 
 
+def is_modules_table(source: Source) -> bool:
+    return source.words[-1:] in (("__dict__",), ("_modules",), ("_parameters",))
+
+
 class GuardCountParser(Parser):
     EVENTS = (Traced,)
 
@@ -46,4 +50,5 @@ class GuardCountParser(Parser):
             redactor = draft.redactor
             source = Source() if redactor.hides_text else whole_source(redactor.tokens(key))
             line = redactor.line(users_frame(frames_of(stack)))
-            draft.facts.append(ManyGuards(len(event.stacks), source, count, line))
+            if not is_modules_table(source):
+                draft.facts.append(ManyGuards(len(event.stacks), source, count, line))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from otel_pt2.facts.parsing import Draft, Parser
+from otel_pt2.faults import count_dropped
 from otel_pt2.model.compiles import Fact, Measurement, Metric
 from otel_pt2.model.events import TimedEvent
 from otel_pt2.model.spans import clean_text
@@ -94,6 +95,7 @@ def template_choice(duration_ns: int, metadata: Mapping[str, Any]) -> Kernel | N
         found = json.loads(metadata[CHOICES])
         name, configs = str(found["best_kernel"]), int(found["num_choices"])
         config, best_ms = str(found.get("best_kernel_desc", "")), float(found["best_time"])
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):  # a log may be damaged
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        count_dropped("value", "unreadable")
         return None
     return tuned(clean_text(name), "inductor", "miss", duration_ns, configs, config, best_ms)

@@ -39,8 +39,9 @@ class MismatchParser(Parser):
         masks = redactor.hides_text or (event.strings_are_the_jobs and redactor.masks_values)
 
         def shown(value: object) -> str:
-            is_plain = value in (None, "") or isinstance(value, (bool, int, float))
-            return MASK if masks and not is_plain else clean_text(str(value), 80)
+            if value in (None, "") or isinstance(value, (bool, int, float)):
+                return str(value)
+            return MASK if masks else clean_text(redactor.setting(str(value)), 80)
 
         factors = [Factor(clean_text(n, 120), shown(a), shown(b)) for n, a, b in event.changes]
         files = {redactor.text(short_path(path)) or "a source file": None for path in event.files}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from otel_pt2.facts.differences import changes_in
+from otel_pt2.facts.differences import MAX_CHANGES, Numbers, changes_in
 from otel_pt2.facts.guard_text.failures import FailedGuard, failed_guard
 from otel_pt2.facts.parsing import Draft, Parser
 from otel_pt2.facts.versions import Difference, GuardHistory, version_of
@@ -72,6 +72,7 @@ class _Versions:
     )
     # For each version, the first check on which it differs from each older one.
     differences: Bounded[str, dict[str, int]] = field(default_factory=lambda: Bounded(MAX_VERSIONS))
+    numbers: Numbers = field(default_factory=lambda: Bounded(MAX_CHANGES))
 
     def nearest(self, guards: list[FailedGuard]) -> FailedGuard:
         """The failed guard of the version that the new call is most like.
@@ -126,7 +127,7 @@ class RecompileParser(Parser):
         heard = draft.notes.setdefault(RecompileParser, _Heard())
         if isinstance(event, Traced):
             heard.traced = event
-            draft.redactor.keys.add_code(event.code)
+            draft.redactor.spelled.add_code(event.code)
         elif isinstance(event, SizePinned):
             heard.pins.update(dict.fromkeys(event.sources, event.stack))
         elif isinstance(event, RecompileReported):
@@ -163,7 +164,7 @@ class RecompileParser(Parser):
             compared = compared or Difference(frame.nearest(guards))
             nearest, reasons = compared.guard, tuple(filter(None, (g.reason for g in guards)))
             draft.facts.append(Recompile(nearest.check.aspect.cause, nearest.reason, reasons))
-            changed = changes_in(compared, heard.traced, heard.pins, redactor)
+            changed = changes_in(compared, heard.traced, heard.pins, frame.numbers, redactor)
             if heard.traced and draft.subject.call_site:  # a log's file may have been edited since
                 changed.call = draft.redactor.line(draft.subject.call_site)
             draft.facts.append(changed)

@@ -19,7 +19,7 @@ MAX_FIELD_CHARS = 1024
 MAX_FIELD_ITEMS = 8
 
 # The text fields that hold nothing of the job's but a name.
-_PLAIN = re.compile(r"compile_id|frame_key|co_name|\w+_version|\w+_ops|triton_kernel_\w+")
+_PLAIN = re.compile(r"compile_id|frame_key|co_name|\w+_(version|ops|keys|type)|triton_kernel_\w+")
 # Dumps, and fields that other facts carry in a safer form.
 _OMITTED = re.compile(r"\w+_config|\w*stack_trace")
 _FIGURES = (int, float, bool)
@@ -61,16 +61,13 @@ def _value(name: str, value: Any, draft: Draft) -> Any:
         return None  # a part of it would say nothing
     if name.endswith("_filename"):
         value = redactor.text(value)
-    elif name == "fail_type":
-        value = (
-            redactor.qualified(value.removeprefix("<class '").removesuffix("'>"))
-            if redactor.hides_text
-            else value
-        )
+    elif name == "fail_type" and redactor.hides_text:
+        value = redactor.qualified(value.removeprefix("<class '").removesuffix("'>"))
     elif name == "recompile_reason":
         value = failed_guards(draft)[0].reason
     elif name == "restart_reasons":
         value = redactor.message(reason_of(redactor.cut(value)))
     elif not _PLAIN.fullmatch(name[:116]):
-        value = redactor.message(value)
+        is_attached = name in ("graph_node_shapes", "recompile_user_contexts")
+        value = redactor.message(value, is_attached=is_attached)
     return clean_text(value, MAX_FIELD_CHARS) or None

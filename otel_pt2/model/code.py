@@ -106,7 +106,10 @@ def short_path(path: str) -> str:
     """Relative to the package folder or to the current folder, where it lies in one."""
     if installed := _INSTALLED.match(path, 0, MAX_PATH_CHARS):
         return path[installed.end() :]
-    return path.removeprefix(os.path.join(os.getcwd(), ""))
+    try:
+        return path.removeprefix(os.path.join(os.getcwd(), ""))
+    except OSError:  # expected: the job has deleted its working folder
+        return path
 
 
 def package_of(path: str) -> str:

@@ -66,7 +66,7 @@ class Failure:
     interrupt: bool = False  # KeyboardInterrupt or SystemExit
     recompile_limit: int | None = None  # the limit, if this is the recompile limit being hit
     limit_elsewhere: int = 0  # the limit in the thread that called `torch.compile`, if another did
-    strings: Sequence[str] = ()  # among the compiled frame's arguments
+    strings: Sequence[str] = ()  # the job's: its own messages, and those among the arguments
 
     @property
     def is_limit_hit(self) -> bool:
@@ -188,13 +188,19 @@ class PieceCompiled(TimedEvent):
     is_reused: bool
 
 
+class Submodule(NamedTuple):
+    name: str
+    classes: tuple[str, ...]  # of all the modules in it, its own first
+    is_spelled: bool  # its parent's class has the name in its code
+
+
 @dataclass(slots=True)
 class GraphBreakReported(TimedEvent):
     """The text of the `dynamo_graph_break_reason` artifact."""
 
     text: str
     strings: Sequence[str] = ()  # among the compiled frame's arguments
-    submodule: tuple[str, tuple[str, ...]] | None = None  # the main child's name, and its classes
+    submodule: Submodule | None = None  # the one with most of the parameters
 
 
 @dataclass(slots=True)

@@ -85,7 +85,6 @@ class Finding:
     reason: str = ""  # PyTorch's own words
     hints: tuple[str, ...] = ()  # PyTorch's own, where no rule knows a cure
     accepted_because: str = ""
-    former_fingerprint: str = ""  # the one that an earlier release gave it, if that is another
     effect: str = ""
     origin: Place = field(default_factory=Place)  # a library's line, where the cause lies in one
     call_site: Place = field(default_factory=Place)
@@ -100,10 +99,6 @@ class Finding:
     @property
     def place(self) -> Place:
         return self.line.place
-
-    @property
-    def fingerprints(self) -> set[str]:
-        return {self.fingerprint, self.former_fingerprint or self.fingerprint}
 
     @property
     def seconds(self) -> float:

@@ -18,7 +18,7 @@ MAX_PART_LINES, MAX_PART_CHARS = 150, 16_000
 
 STACK_ENTRY = re.compile(r'( *)File "(.*)", line (\d{1,9}), in (.*)')
 
-Kind = Literal["string", "name", "number", "comment", "object", "class", "quote", "sign"]
+Kind = Literal["string", "name", "number", "comment", "object", "class", "code", "quote", "sign"]
 
 _TOKEN = re.compile(
     r"""(?P<space>\s*)(?:
@@ -26,8 +26,14 @@ _TOKEN = re.compile(
     | (?P<class><(?:class|enum)\ '[\w.<>]{1,400}'> | argument\ types\ \[[\w.',\ ]{0,400}\])
     | (?P<string>(?<!\w)(?!(?<=\w`)'s\ )(?i:[bfrtu]{0,2})
                  (?:'(?:[^'\\]|\\.?)*'?|"(?:[^"\\]|\\.?)*"?))
+    | (?P<code>https://(?:[\w.]*pytorch\.org|meta-pytorch\.github\.io|github\.com/pytorch)/\S*
+               | [\w./\\<-]{1,400}(?:\.py|>):\d{1,9}(?:\ in\ [\w<>]+)?
+               | /[\w./-]{1,400}\.py\b
+               | (?:<(?:built-in\ )?(?:function|method)|Function\ (?:module|name):)\ [\w.<]+
+               | [A-Z]\w{1,80}(?:Error|Exception)(?=[:(])
+               | (?:triton|cpp|cutedsl|cutlass)_(?:\w{1,20}_)?fused\w*)
     | (?P<number>\d[\d.]*(?:e[+-]?\d+)?(?!\w)|\d+(?:\.\d+)*\w+)
-    | (?P<name>\w+)
+    | (?P<name>\w+|<redacted>)
     | (?P<comment>(?<!\S)(?:\#(?!\S)|\(HINT:\ ).*)
     | (?P<sign>[=!<>]=|\S)
     | $)""",
@@ -40,7 +46,9 @@ _STRAY_QUOTE = " ' but found"
 
 
 class Token(NamedTuple):
-    kind: Kind  # an `object` is the `repr` of one, and a `quote` is one that starts no string
+    # An `object` is the `repr` of one, and a `quote` is one that starts no string. `code` names
+    # a file, a line, a function, an exception's class, a kernel or a page of PyTorch's.
+    kind: Kind
     space: str  # before it
     text: str
     shown: str  # as it may leave the process

@@ -36,9 +36,13 @@ OF_NO_COMPILE = (FINDING, NEVER_RAN, STARTUP)  # spans whose names start so are 
 CAPTION = "pt2.caption"  # it marks a span that is only there for its name to be read
 KERNEL = "pt2.kernel"  # a span of a compile, but no phase either
 
+BRIDGE_ERRORS, BRIDGE_COMPONENT = "pt2.bridge.errors", "pt2.bridge.component"
+BRIDGE_DROPPED, BRIDGE_REASON = "pt2.bridge.dropped", "pt2.bridge.reason"
+
 REDACTED = "pt2.redacted"
 MASK = "<redacted>"
-HOW_TO_UNMASK = "Strings are masked. To see them, run with OTEL_PT2_REDACT=none."
+EVERY = "*"  # an index that stands for any
+HOW_TO_UNMASK = "Strings are masked, and so are values. To see them, run with OTEL_PT2_REDACT=none."
 
 # Seconds. A compile must have run this long before a process is said to have died in it.
 LEAST_FATAL_AGE = 1

@@ -1,7 +1,7 @@
 """What text may leave the process. Every path, message and guard passes through here.
 
-Each part of a text is masked for where it came from: source by `tokenize`, a value that PyTorch
-quoted by its quotes, and a string that the job passed in wherever it stands.
+Each part of a text is masked for where it came from: source by `tokenize`, a guard or a message by
+`masking`, and a string that is known to be the job's wherever it stands.
 """
 
 from __future__ import annotations
@@ -9,27 +9,29 @@ from __future__ import annotations
 import copy
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from otel_pt2.model import messages
+from otel_pt2.model import masking, messages, vocabulary
 from otel_pt2.model.code import NOWHERE, Frame, SourceLine, Statement, is_users, resumed_function
 from otel_pt2.model.messages import STACK_ENTRY, Token
 from otel_pt2.model.names import MASK
-from otel_pt2.model.source_text import OPTIONS, SourceFiles, lines_of
+from otel_pt2.model.source_text import SourceFiles, lines_of
 from otel_pt2.model.spans import clean_text
-from otel_pt2.model.spelled_keys import SpelledKeys
+from otel_pt2.model.spelled import Spelled
+from otel_pt2.model.words import short_digest
 
 MAX_STACK_CHARS = 2000  # Tempo cuts attributes at 2,048 bytes
-MAX_STRINGS = 256  # of the job's, that are looked for in a message
+MAX_SETTING_CHARS = 200
 SHORTEST, LONGEST_WORD = 4, 80  # characters; a shorter string is found in any text
 
 _CONTEXT = "Developer debug context:"  # its values are printed in any form, over any lines
 _AFTER_CONTEXT = ("For more details", "from user code:", "User code traceback:", "Traceback (most")
-# Their keys are names of variables, keyword arguments, submodules and attributes.
-_NAME_TABLES = frozenset({"kwargs", "_modules", "_parameters", "_buffers", "__dict__"})
-_KERNEL_NAME = re.compile(r"(triton|cpp|cutedsl|cutlass)_(\w{1,20}_)?fused\w*")
+_JOBS_OWN_WORDS = re.compile(r"(?<= Message: )(?!None$).+")  # as given to `graph_break()`
 _CAUSE = re.compile(" *Caused by: ")  # a line of source and its place follow, as after a guard
 _PLACE = re.compile(r":\d{1,9} in ")
+_MASKS = re.compile(rf"{MASK}(?:[ /\\.:@-]{{0,3}}{MASK})+")
+_WORD = re.compile(r"\w+")
+_GRAPH_INPUT = re.compile(r"\b[lgLG]_\w+")  # Dynamo spells `L['batch']['ids']` as `l_batch_ids_`
 
 
 class Redactor:
@@ -38,14 +40,14 @@ class Redactor:
     def __init__(self, level: str) -> None:
         self.hides_text, self.masks_values = level == "all", level != "none"
         self._files = SourceFiles()
-        self.keys = SpelledKeys(self._files)
+        self.spelled = Spelled(self._files)
         self._strings: Sequence[str] = ()
 
     def knowing(self, strings: Iterable[str]) -> Redactor:
         """One that also masks these strings of the job's where they stand without quotes."""
         known = {*self._strings, *(text for text in strings if len(text) >= SHORTEST)}
         other = copy.copy(self)
-        other._strings = sorted(known, key=len, reverse=True)[: MAX_STRINGS * self.masks_values]
+        other._strings = sorted(known, key=len, reverse=True) if self.masks_values else ()
         return other
 
     def text(self, text: str) -> str:
@@ -65,14 +67,36 @@ class Redactor:
                 message = message.replace(string, MASK)
         return messages.cut(message)
 
-    def message(self, message: str, *, quotes_hold_values: bool = True) -> str:
-        """A message or a reason, with any stack that was printed into it."""
+    def setting(self, value: str) -> str:
+        """It stays if it is all PyTorch's words. Its mask tells a change, but not the value."""
+        words = _WORD.findall(value[: MAX_SETTING_CHARS + 1])
+        is_plain = len(value) <= MAX_SETTING_CHARS and all(map(vocabulary.has, words))
+        if self.hides_text or (self.masks_values and not is_plain):
+            return MASK if self.hides_text else f"{MASK} {short_digest(value)[:3]}"
+        return clean_text(value, MAX_SETTING_CHARS)
+
+    def learn_names(self, message: str) -> None:
+        """Those in the message's stack are code, and may stand in its other parts too."""
+        for frame, text in messages.stack_in(message) if self.masks_values else ():
+            self.spelled.add(names=[frame.function])
+            self._source(frame.file, frame.line, text)
+
+    def message(self, message: str, *, is_attached: bool = False) -> str:
+        """A message or a reason, with any stack that was printed into it.
+
+        Text that the user `is_attached` on purpose keeps its words and its numbers.
+        """
         if self.hides_text or not self.masks_values:
             return self.text(message)
-        lines, kept = self.cut(message).split("\n"), []
-        sources = {frame[1:]: text for frame, text in messages.stack_in("\n".join(lines))}
+        message = self.cut(message)
+        self.learn_names(message)
+        sources = {frame[1:]: text for frame, text in messages.stack_in(message)}
+        sizes = None if is_attached else masking.sizes_in(message)
+        present = copy.copy(self)
+        present._strings = [string for string in self._strings if string in message]
+        kept: list[str] = []
         entry, is_context = None, False
-        for line in lines:
+        for line in message.split("\n"):
             if entry and messages.is_source_under(entry, line):
                 continue  # only the frame's own line is known not to lie inside a string
             if entry := STACK_ENTRY.match(line):
@@ -84,52 +108,51 @@ class Redactor:
             elif not is_context or line.lstrip().startswith(_AFTER_CONTEXT):
                 start, marker, _ = line.partition(_CONTEXT)
                 kept += [""] * is_context
+                shown = present._prose(start, sizes)
                 kept.append(
-                    self._prose(start, quotes_hold_values) + f"{marker} {MASK}" * bool(marker)
+                    f"{shown}{' ' * bool(shown.strip())}{marker} {MASK}" if marker else shown
                 )
                 is_context = bool(marker)
         return clean_text("\n".join(kept))
 
-    def _prose(self, line: str, quotes_hold_values: bool = True) -> str:
-        if quotes_hold_values and ("'" in line or '"' in line or "#" in line or ", type=" in line):
-            indent = line[: len(line) - len(line.lstrip())]
-            line = indent + messages.shown(self.tokens(line))
+    def _prose(self, line: str, sizes: Collection[str] | None) -> str:
+        """Without `sizes`, it is attached text."""
         for string in self._strings:
-            if string in line:
-                line = re.sub(rf"(?<!\w){re.escape(string)}(?!\w)", MASK, line)
-        return line
+            line = re.sub(rf"(?<!\w){re.escape(string)}(?!\w)", MASK, line)
+        tokens = self._tokens(_JOBS_OWN_WORDS.sub(MASK, line), sizes or ())
+        if sizes is None:
+            plain = ("name", "number")
+            tokens = [t._replace(shown=t.text) if t.kind in plain else t for t in tokens]
+        indent = line[: len(line) - len(line.lstrip())]
+        return _MASKS.sub(MASK, indent + self.graph_names(messages.shown(tokens)))
 
-    def tokens(self, line: str) -> list[Token]:
-        """One line of a guard or a message. Each token has what may be shown of it."""
+    def graph_names(self, text: str) -> str:
+        """Masks the keys that Dynamo has spelled into the names of a graph's inputs."""
+
+        def shown(name: re.Match[str]) -> str:
+            return "_".join(p if self.spelled.has_word(p) else MASK for p in name[0].split("_"))
+
+        return _GRAPH_INPUT.sub(shown, text) if self.masks_values else text
+
+    def tokens(self, guard: str) -> list[Token]:
+        """Each has what may be shown of it."""
+        guard = guard[: messages.MAX_LINE_CHARS]
+        return self._tokens(guard, None) if self.masks_values else messages.tokens_of(guard)
+
+    def _tokens(self, line: str, sizes: Collection[str] | None) -> list[Token]:
         tokens = messages.tokens_of(line)
-        # From the end, since a guard's comment can spell the keys before it.
-        for index in reversed(range(len(tokens))) if self.masks_values else ():
-            token = tokens[index]
-            if token.kind == "comment":
-                tokens[index] = token._replace(shown=self._comment(token.text))
-            elif token.kind == "object":
-                tokens[index] = token._replace(shown=MASK)
-            elif token.kind == "string":
-                tokens[index] = token._replace(shown=self._string(tokens, index))
-        return tokens
-
-    def _string(self, tokens: list[Token], index: int) -> str:
-        text, word = tokens[index].text, tokens[index].text[1:-1]
-        around = messages.texts_at(tokens, max(index - 4, 0), min(index, 4))
-        fourth, third, owner, opening = [""] * (4 - len(around)) + around
-        if (fourth, third, opening) == (":", "got", "(") and index == len(tokens) - 2:
+        # The comment comes first, since it can spell the names before it.
+        if tokens and tokens[-1].kind == "comment":
+            tokens[-1] = tokens[-1]._replace(shown=self._comment(tokens[-1].text))
+        at = len(tokens) - 2
+        if messages.texts_at(tokens, at - 4, 4)[:2] == [":", "got"] and tokens[at].kind == "string":
             # An operator's own message, which may repeat its arguments without their quotes.
-            given = [token.text[1:-1] for token in tokens[:index] if token.kind == "string"]
-            return self.knowing(given)._prose(word.replace("\\'", "'"))
-        is_scope = owner in ("L", "G") and third != "."
-        if text[0] == text[-1] and (
-            (opening == "[" and (is_scope or owner in _NAME_TABLES) and _is_word(word))
-            or (opening in ("[", "(") and word.isidentifier() and word in self.keys)
-            or (opening == "=" and owner in ("backend", "mode") and word in OPTIONS)
-            or _KERNEL_NAME.fullmatch(word)
-        ):
-            return text
-        return f"'{MASK}'"
+            given = self.knowing(
+                token.text[1:-1] for token in tokens[:at] if token.kind == "string"
+            )
+            said = given._prose(tokens[at].text[1:-1].replace("\\'", "'"), sizes or ())
+            tokens[at] = tokens[at]._replace(shown=said)
+        return masking.masked(line, tokens, self.spelled, sizes)
 
     def _comment(self, comment: str) -> str:
         """After a guard PyTorch quotes a line, and then says where it is and what to make of it."""
@@ -137,14 +160,15 @@ class Redactor:
         rest = rest.partition(", code: ")[0]  # as it quotes a line in a graph
         if not _PLACE.search(rest) and not rest.startswith("duck sizing"):
             return ""
-        parts = self._source("", 0, source.removeprefix(" # ")), self._prose(rest.replace("#", ""))
+        source = self._source("", 0, source.removeprefix(" # "))
+        parts = source, self._prose(rest.replace("#", ""), ())
         return "  ".join(f"# {part}" for part in parts if part)
 
     def _source(self, path: str, number: int, text: str) -> str:
         if self.hides_text or not self.masks_values or not text:
             return self.text(text.strip())
         masked = self._files.masked(path, number, text)
-        self.keys.add(masked.keys)
+        self.spelled.add(keys=masked.keys, names=_WORD.findall(masked.text[:MAX_STACK_CHARS]))
         return masked.text.strip()
 
     def frame(self, frame: Frame) -> Frame:
@@ -183,7 +207,3 @@ class Redactor:
                 break
             text = entry + text
         return text
-
-
-def _is_word(text: str) -> bool:
-    return text.replace("_", "a").replace(".", "a").isalnum()

@@ -28,6 +28,8 @@ MAX_FUNCTION_LINES = 60
 OPTIONS = frozenset({"inductor", "aot_eager", "eager", "cudagraphs", "default", "reduce-overhead"})
 OPTIONS |= {"max-autotune", "max-autotune-no-cudagraphs"}
 
+_BY_NAME = ("getattr", "hasattr", "setattr")
+
 
 class MaskedLine(NamedTuple):
     text: str = ""
@@ -99,7 +101,7 @@ class SourceFile:
         texts, brackets = ["", "", "", *(lexeme.text for lexeme in lexemes), ""], self._brackets
         for index, (kind, text, (first, start), (last, end)) in enumerate(lexemes):
             if kind == tokenize.OP and text in "([{":
-                brackets.append(text)
+                brackets.append("getattr(" if texts[index + 2] in _BY_NAME else text)
             elif kind == tokenize.OP and text in ")]}" and brackets[1:]:
                 brackets.pop()
             elif kind == tokenize.COMMENT:
@@ -128,7 +130,9 @@ def _role(around: list[str], bracket: str) -> str:
         or (bracket == "{" and opening in ("{", ",", "") and after == ":")
     ):
         return "key"
-    return "maybe a key" if after in ("in", "not") else "data"  # or else a part of a text
+    # It may also be a part of a text, or the default of a `getattr`.
+    is_attribute = bracket == "getattr(" and opening == "," and name.isidentifier()
+    return "maybe a key" if after in ("in", "not") or is_attribute else "data"
 
 
 def _is_name(text: str) -> bool:
@@ -139,6 +143,7 @@ def _rows(lines: Iterable[str]) -> Iterator[list[_Lexeme]]:
     """The tokens of each line, or of all that a string joins, up to the first that is no Python."""
     lexemes: list[_Lexeme] = []
     opened: list[tuple[int, int]] = []  # from Python 3.12 on, an f-string is many tokens
+    # Expected: a file may be no Python from some line on, and those lines are left out.
     with contextlib.suppress(tokenize.TokenError, SyntaxError, ValueError, SystemError):
         for kind, text, start, end, _ in tokenize.generate_tokens(iter(lines).__next__):
             if tokenize.tok_name[kind].endswith("STRING_START"):

@@ -1,33 +1,40 @@
-"""A dictionary's key is a name if the traced code spells it, and data if it is made at run time."""
+"""A key or a name is part of the code if the traced code spells it, and otherwise it is data."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from types import CodeType
 
+from otel_pt2.model import vocabulary
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.source_text import SourceFiles, lines_of
 
 MAX_FUNCTIONS = MAX_KEYS = 4096
+MAX_NAMES = 16_384
 
 
-class SpelledKeys:
+class Spelled:
     def __init__(self, files: SourceFiles) -> None:
         self._files = files
+        self._knows_code = False  # a log holds only the lines that PyTorch quoted
         self._keys: Bounded[str, None] = Bounded(MAX_KEYS)
+        self._names: Bounded[str, None] = Bounded(MAX_NAMES)
         self._functions: Bounded[CodeType, None] = Bounded(MAX_FUNCTIONS)  # not yet looked at
         # By each name that they hold as a constant. Their source is read only if it is asked for.
         self._holders: Bounded[str, list[CodeType]] = Bounded(MAX_KEYS)
 
-    def add(self, keys: Iterable[str]) -> None:
+    def add(self, *, keys: Iterable[str] = (), names: Iterable[str] = ()) -> None:
         for key in keys:
             self._keys.put(key, None)
+        for name in names:
+            self._names.put(name, None)
 
     def add_code(self, functions: Iterable[CodeType]) -> None:
+        self._knows_code = True
         for code in functions:
             self._functions.put(code, None)
 
-    def __contains__(self, key: str) -> bool:
+    def has_key(self, key: str) -> bool:
         while self._functions:
             self._index(self._functions.popitem()[0])
         while key not in self._keys and (holders := self._holders.get(key)):
@@ -35,12 +42,23 @@ class SpelledKeys:
             lines = lines_of(code.co_filename)
             for number in {number for *_, number in code.co_lines() if number}:
                 if key in (text := "".join(lines[number - 1 : number])):
-                    self.add(self._files.masked(code.co_filename, number, text).keys)
+                    self.add(keys=self._files.masked(code.co_filename, number, text).keys)
         return key in self._keys
 
+    def has_name(self, name: str) -> bool:
+        return self.has_key(name) or name in self._names
+
+    def has_word(self, word: str) -> bool:
+        """PyTorch's own words count too."""
+        return vocabulary.has(word) or self.has_name(word)
+
+    def has_submodule(self, name: str) -> bool:
+        return self.has_name(name) if self._knows_code else self.has_word(name)
+
     def _index(self, code: CodeType) -> None:
-        # A parameter's name counts too, since `f(**batch)` reads it as a key.
-        self.add(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        # A parameter's name is a key too, since `f(**batch)` reads it as one.
+        self.add(keys=code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        self.add(names=(code.co_name, *code.co_names, *code.co_varnames, *code.co_freevars))
         for constant in code.co_consts:
             if type(constant) is str and constant.isidentifier():
                 others = [each for each in self._holders.get(constant, ()) if each is not code]

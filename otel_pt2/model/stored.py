@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, get_type_hints
 
+from otel_pt2.faults import count_dropped
 from otel_pt2.model.code import NOWHERE, Place, SourceLine, Statement
 from otel_pt2.model.spans import MAX_CHARS, Attributes
 
@@ -63,8 +63,10 @@ def _record(kind: Any, found: Any) -> Any:
 def _from_json(kind: Any, texts: Any) -> tuple[Any, ...]:
     found = []
     for text in texts:
-        with contextlib.suppress(ValueError, RecursionError):  # a limit on lengths may have cut it
+        try:
             found.append(_record(kind, json.loads(str(text))))
+        except (ValueError, RecursionError):  # a limit on lengths may have cut it
+            count_dropped("value", "unreadable")
     return tuple(found)
 
 

@@ -11,12 +11,15 @@ from otel_pt2.errors import BadInputError, refuse_dense_json
 from otel_pt2.export.otlp_json import SHAPE_ERRORS
 from otel_pt2.model.words import printable
 from otel_pt2.offline import jaeger
-from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.offline.inputs import REQUEST, Input, Inputs
 
 MAX_DOCUMENT_BYTES = 256 << 20  # of a file that cannot be read line by line
 
 _DECODER = json.JSONDecoder(strict=False)
+# Its start, its middle or its end, or the zeros that a crash leaves in a file.
+_PART_OF_REQUEST = re.compile(
+    rb'\{"?\w{0,15}"?\s*$|"resource[SML]|"(key|spanId|schemaUrl)"|\]\}\s*$|^\s*\}\s*$|\0'
+)
 _OBJECT = re.compile(r"\{")
 
 
@@ -26,15 +29,18 @@ def read_capture(
     """Hands each request to `take`. A line that it or JSON refuses is counted as skipped."""
     if file.kind != "capture":
         _read_documents(file, inputs, take, on_read)
+        inputs.note_skipped(file, 0, 0, is_loss=False)
         return
     skipped = first_skipped = number = 0
-    for chunk in read_chunks(file.path, on_read):
+    is_loss = False
+    for chunk in file.chunks(on_read):
         for line in chunk.splitlines():
             number += 1
             try:
                 if line.strip():
                     refuse_dense_json(line, f"{file.name}:{number}")
                     take(_request(line))
+                    file.records += 1
             except BadInputError:
                 raise
             except RecursionError:
@@ -42,23 +48,23 @@ def read_capture(
             except SHAPE_ERRORS:
                 skipped += 1
                 first_skipped = first_skipped or number
-    inputs.note_skipped(file, skipped, first_skipped)
+                is_loss = is_loss or bool(_PART_OF_REQUEST.search(line))
+    inputs.note_skipped(file, skipped, first_skipped, is_loss=is_loss)
 
 
 def _read_documents(
     file: Input, inputs: Inputs, take: Callable[[Any], None], on_read: Callable[[int], None]
 ) -> None:
     """JSON that spans lines has no place to pick up again, so reading ends at the first fault."""
-    taken = 0
     try:
         for document in _documents(file, on_read):
             is_jaegers = file.kind == "jaeger"
             if is_jaegers and (problem := jaeger.errors_in(document)):
-                inputs.notes.append(f"{file.name}: Jaeger left out traces: {printable(problem)}")
+                inputs.note_loss(f"{file.name}: Jaeger left out traces: {printable(problem)}")
             requests = jaeger.requests_in(document) if is_jaegers else [document.get("result")]
             for request in requests:
                 take(request or document)
-                taken += 1
+                file.records += 1
     except BadInputError:
         raise
     except RecursionError:
@@ -67,14 +73,14 @@ def _read_documents(
         problem = f"is not laid out as {'Jaeger' if file.kind == 'jaeger' else 'OTLP'} writes it"
         if isinstance(error, json.JSONDecodeError):
             problem = f"is cut short or damaged at line {error.lineno:,}"
-        if not taken:
+        if not file.records:
             raise BadInputError(f"{file.name} {problem}") from None
-        inputs.notes.append(f"{file.name}: skipped the rest, which {problem}")
+        inputs.note_loss(f"{file.name}: skipped the rest, which {problem}")
 
 
 def _documents(file: Input, on_read: Callable[[int], None]) -> Iterator[Any]:
     data = bytearray()
-    for chunk in read_chunks(file.path, on_read):
+    for chunk in file.chunks(on_read):
         data += chunk
         if len(data) > MAX_DOCUMENT_BYTES:
             raise BadInputError(

@@ -6,7 +6,7 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -26,6 +26,7 @@ class _Unpacked(io.RawIOBase):
     def __init__(self, packed: io.BufferedReader) -> None:
         # In small steps, so that the place in the file says how much has been unpacked.
         steps: Any = SimpleNamespace(read=lambda size: packed.read(min(size, 8192)))
+        self.is_cut = False
         self._file = gzip.GzipFile(fileobj=steps, mode="rb")
 
     def readable(self) -> bool:
@@ -35,18 +36,25 @@ class _Unpacked(io.RawIOBase):
         try:
             return self._file.readinto1(buffer)
         except EOFError:
+            self.is_cut = True
             return 0
 
 
-def read_chunks(path: Path, on_read: Callable[[int], None] = lambda size: None) -> Iterator[bytes]:
-    """Line ends become `\\n`. Only the last chunk can end without one."""
-    name = printable(str(path))
+def read_chunks(
+    path: Path, on_read: Callable[[int], None] = lambda size: None
+) -> Generator[bytes, None, bool]:
+    """Line ends become `\\n`. Only the last chunk can end without one.
+
+    It returns True if the file is gzip data that was cut short in the middle of a line.
+    """
+    name, layers, is_in_line = printable(str(path)), list[_Unpacked](), False
     try:
         with path.open("rb") as file:
             data: Any = file
             for _ in range(2):  # a download often compresses a .gz again
                 if data.peek(2).startswith(b"\x1f\x8b"):
-                    data = io.BufferedReader(_Unpacked(data))
+                    layers.append(_Unpacked(data))
+                    data = io.BufferedReader(layers[-1])
             is_utf16 = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = io.TextIOWrapper(data, "utf-16" if is_utf16 else "utf-8-sig", "replace")
             taken = given = 0
@@ -61,8 +69,10 @@ def read_chunks(path: Path, on_read: Callable[[int], None] = lambda size: None) 
                     raise BadInputError(
                         f"{name} unpacks to over {MAX_EXPANSION} times its size, unlike any log"
                     )
+                is_in_line = not chunk.endswith("\n")
                 yield chunk.encode()
     except (gzip.BadGzipFile, zlib.error) as error:
         raise BadInputError(f"{name} is damaged gzip data ({error})") from None
     except OSError as error:
         raise BadInputError(f"cannot read {name}: {error.strerror}") from None
+    return is_in_line and any(layer.is_cut for layer in layers)

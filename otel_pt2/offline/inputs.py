@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +24,7 @@ _JAEGER = re.compile(
     rb'.*?"operationName"\s*:'
 )
 _API_RESULT = re.compile(rb'\s*\{\s*"result"\s*:\s*\{\s*"resourceSpans"')  # Jaeger's, as OTLP
+_OUR_FILE = re.compile(r"\.traces\.jsonl|^dedicated_log_torch_trace")
 HOW_TO_RECORD = "make a log with TORCH_TRACE=FOLDER python ..., or a capture with otel-pt2 run"
 
 _LOOKALIKES = (
@@ -51,6 +52,17 @@ class Input:
     path: Path
     kind: str  # "log"; or a capture: "capture" with a request a line, "indented" or "jaeger"
     size: int
+    is_named: bool = False  # by the user, and not found in a folder
+    # Reading fills these in.
+    records: int = 0  # that are whole
+    is_cut: bool = False  # its gzip data ends too early
+
+    @property
+    def unit(self) -> str:
+        return "TORCH_TRACE record" if self.kind == "log" else "OTLP request"
+
+    def chunks(self, on_read: Callable[[int], None]) -> Iterator[bytes]:
+        self.is_cut = yield from read_chunks(self.path, on_read)
 
     @property
     def is_download(self) -> bool:
@@ -61,14 +73,27 @@ class Input:
 class Inputs:
     files: list[Input] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left out, for stderr
+    losses: list[str] = field(default_factory=list)  # the notes that tell of telemetry unread
 
-    def note_skipped(self, file: Input, lines: int, first: int) -> None:
+    def note_loss(self, note: str) -> None:
+        self.notes.append(note)
+        self.losses.append(note)
+
+    def note_skipped(self, file: Input, lines: int, first: int, *, is_loss: bool) -> None:
+        """Other output that was mixed in is no loss."""
         if lines:
-            what = "TORCH_TRACE record" if file.kind == "log" else "OTLP request"
-            self.notes.append(
-                f"{file.name}: skipped {count(lines, 'line')} that held no whole {what}, "
+            (self.note_loss if is_loss else self.notes.append)(
+                f"{file.name}: skipped {count(lines, 'line')} that held no whole {file.unit}, "
                 f"the first at line {first:,}"
             )
+        if file.is_cut:
+            self.note_loss(f"{file.name}: its gzip data is cut short")
+
+    def require_records(self) -> None:
+        """Call it once all are read. A folder may hold a file that was only just begun."""
+        for file in self.files:
+            if not file.records and (file.is_named or not any(f.records for f in self.files)):
+                raise BadInputError(f"{file.name} holds no whole {file.unit}: it is cut or damaged")
 
 
 @contextmanager
@@ -79,7 +104,7 @@ def open_inputs(paths: Sequence[Path]) -> Iterator[Inputs]:
     with ExitStack() as cleanup:
         for path in paths:
             if os.path.isdir(path):
-                found = _search(path, inputs.notes)
+                found = _search(path, inputs)
             elif _is_stream(path):
                 spool = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="otel-pt2-"))
                 found = [_named(path, _copied(path, Path(spool, "input")))]
@@ -94,7 +119,8 @@ def open_inputs(paths: Sequence[Path]) -> Iterator[Inputs]:
 
 def _named(name: Path, path: Path) -> Input:
     try:
-        return Input(printable(str(name)), path, _kind(path, limit=None), path.stat().st_size)
+        kind = _kind(path, limit=None)
+        return Input(printable(str(name)), path, kind, path.stat().st_size, is_named=True)
     except OtherKindError as what:
         raise BadInputError(
             f"{printable(str(name))} is neither a TORCH_TRACE log nor a capture, it seems to be "
@@ -102,7 +128,7 @@ def _named(name: Path, path: Path) -> Input:
         ) from None
 
 
-def _search(folder: Path, notes: list[str]) -> list[Input]:
+def _search(folder: Path, inputs: Inputs) -> list[Input]:
     def refuse(error: OSError) -> None:
         raise BadInputError(f"cannot read {printable(error.filename)}: {error.strerror}")
 
@@ -119,6 +145,8 @@ def _search(folder: Path, notes: list[str]) -> list[Input]:
                 found.append(Input(name, path, _kind(path, SEARCH_BYTES), size))
             except OtherKindError as what:
                 others.append(f"{name} seems to be {what}")
+                if _OUR_FILE.search(path.name):
+                    inputs.note_loss(f"{name} is named as telemetry is, but holds none")
     if not found:
         seen = f" ({others[0]})" if others else ""
         raise BadInputError(
@@ -126,7 +154,7 @@ def _search(folder: Path, notes: list[str]) -> list[Input]:
             f"{HOW_TO_RECORD}"
         )
     if others:
-        notes.append(f"skipped {count(len(others), 'file')} of another kind; {others[0]}")
+        inputs.notes.append(f"skipped {count(len(others), 'file')} of another kind; {others[0]}")
     return found
 
 

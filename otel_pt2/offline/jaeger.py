@@ -112,7 +112,8 @@ def _any_value(value: Any) -> Any:
     if isinstance(value, int | float):
         return {"intValue": str(value)} if isinstance(value, int) else {"doubleValue": value}
     if isinstance(value, str) and (value.startswith('["') or value == "[]"):
-        with contextlib.suppress(ValueError):  # Jaeger keeps a list as its JSON
+        # Expected: Jaeger keeps a list as its JSON, but this is text.
+        with contextlib.suppress(ValueError):
             value = json.loads(value)
     if isinstance(value, list):
         return {"arrayValue": {"values": [{"stringValue": str(item)} for item in value]}}

@@ -39,7 +39,7 @@ def made_up_root(orphans: list[Span]) -> Compile:
 
 
 def _seconds(age: object) -> float:
-    """An earlier release sent no ages, and its open phases count from their last sighting."""
+    """A phase whose age is missing or damaged counts from its last sighting."""
     return float(str(age)) if re.fullmatch(r"\d{1,9}\.\d{1,9}", str(age)) else 0
 
 

@@ -13,7 +13,6 @@ from otel_pt2.model import names
 from otel_pt2.model.compiles import Listener
 from otel_pt2.model.events import Event
 from otel_pt2.model.spans import Attributes, clean_attributes
-from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.offline.inputs import Input, Inputs
 from otel_pt2.settings import Settings
 from otel_pt2.sources.log.process import LoggedProcess
@@ -38,10 +37,12 @@ def assemble_log(
         return partial(_feed_shifted, feed, shift_ns) if shift_ns else feed
 
     reader = LogReader(file.name, connect)
-    reader.read(read_chunks(file.path, on_read))
+    reader.read(file.chunks(on_read))
     for process, assembler in assemblers.items():
         assembler.close(process.latest_ns + shift_ns)
-    inputs.note_skipped(file, reader.records.skipped, reader.records.first_skipped)
+    records, file.records = reader.records, reader.records.whole
+    is_loss = records.is_torn or records.broken > 0
+    inputs.note_skipped(file, records.skipped, records.first_skipped, is_loss=is_loss)
     return reader.processes
 
 

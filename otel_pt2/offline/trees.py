@@ -10,6 +10,7 @@ from otel_pt2.model import names
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.spans import Span, SpanIds
 from otel_pt2.offline.killed import completed, made_up_root
+from otel_pt2.offline.upgrade import upgraded
 from otel_pt2.telemetry.conversion import compile_from, phase_from
 
 
@@ -21,7 +22,7 @@ def compiles_in(spans: Mapping[SpanIds, Span]) -> list[Compile]:
         if span.name.startswith(names.OF_NO_COMPILE) or names.CAPTION in span.attributes:
             continue
         if is_root := names.COMPILE_KIND in span.attributes:
-            compiles[span.ids] = compile_from(span)
+            compiles[span.ids] = upgraded(compile_from(span))
         if span.parent_ids in spans and span.parent_ids:
             children[span.parent_ids].append(span)
         elif not is_root:

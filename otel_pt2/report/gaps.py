@@ -3,31 +3,45 @@
 from __future__ import annotations
 
 from otel_pt2.model import names
-from otel_pt2.model.words import count
+from otel_pt2.model.words import count, listed
 from otel_pt2.report.run import Process, Run
 from otel_pt2.telemetry.startup import COMPILE
 
 
 def describe_gaps(run: Run) -> str:
     """A sentence or two, or nothing if there is no sign that anything is missing."""
-    if any(process.is_cut_short for process in run.processes):
-        return "This is only a part of the run: a log ends in the middle of a record."
-    if run.source != "capture":  # a log names no other file, and a process knows that it is one
-        return ""
-    signs = []
-    if absent := len(_referred_to(run) - {each.ids[:2] for each in run.compiles}):
-        signs.append(f"it refers to {count(absent, 'compile')} that it does not hold")
+    signs, doubt = certain_gaps(run), ""
     size, ranks = run.identity(names.WORLD_SIZE), len(run.by_rank.keys() - {None})
-    if size.isdecimal() and len(size) < 10 and 0 < ranks < int(size):
-        signs.append(f"it has compiles of {ranks:,} of {int(size):,} ranks")
-    downloads = [process for process in run.processes if process.is_download]
-    advice = " `otel-pt2 fetch` brings all of it." if downloads else ""
-    if signs:
-        verb = "is" if absent else "may be"  # in some jobs only a few ranks compile
-        return f"This {verb} only a part of the run: {', and '.join(signs)}.{advice}"
-    if not all(map(_lists_every_compile, downloads)):
+    # A log names no other file, and a process knows that it is one.
+    if run.source == "capture" and size.isdecimal() and len(size) < 10 and 0 < ranks < int(size):
+        doubt = f"it has compiles of {ranks:,} of {int(size):,} ranks"  # at times only a few do
+    advice = " `otel-pt2 fetch` brings all of it." * any(p.is_download for p in run.processes)
+    if signs or doubt:
+        told = ", and ".join(filter(None, [*signs, doubt]))
+        return f"This {'is' if signs else 'may be'} only a part of the run: {told}.{advice}"
+    if is_doubtful_download(run):
         return f"This is a download, and may be only a part of the run.{advice}"
     return ""
+
+
+def certain_gaps(run: Run) -> list[str]:
+    signs = []
+    if any(process.is_cut_short for process in run.processes):
+        signs.append("a log ends in the middle of a record")
+    elif any(process.is_damaged for process in run.processes):
+        signs.append("a file is cut short or damaged")
+    if any(process.had_faults for process in run.processes):
+        signs.append("the bridge lost some of it in the job")
+    held = {each.ids[:2] for each in run.compiles}
+    if run.source == "capture" and (absent := len(_referred_to(run) - held)):
+        signs.append(f"it refers to {count(absent, 'compile')} that it does not hold")
+    if run.failed_rules:
+        signs.append(f"a fault in otel-pt2 stopped the rule {listed(sorted(run.failed_rules))}")
+    return signs
+
+
+def is_doubtful_download(run: Run) -> bool:
+    return not all(_lists_every_compile(each) for each in run.processes if each.is_download)
 
 
 def _referred_to(run: Run) -> set[tuple[object, ...]]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from html import escape
 
 from otel_pt2.model.words import duration
-from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.summary import CauseRow, Summary
 from otel_pt2.report.terminal import (
     UNCHECKED,
@@ -26,8 +25,7 @@ def render_cell(summary: Summary, notes: list[str]) -> str:
     headline = text.partition("\n\n")[0].replace("\n", "; ")
     parts = [_element("p", note) for note in notes] + [f"<p>{_element('b', headline)}</p>"]
     if rows := summary.to_act_on:
-        own = OwnSource(summary.started)
-        items = (f"<li>{''.join(_finding(each, own))}</li>" for each in rows[:MOST_FINDINGS])
+        items = (f"<li>{''.join(_finding(each))}</li>" for each in rows[:MOST_FINDINGS])
         parts.append(f"<ol>{''.join(items)}</ol>")
     elif summary.compiles:
         parts.append(_element("p", nothing_to_fix(summary)))
@@ -43,9 +41,9 @@ def render_cell(summary: Summary, notes: list[str]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _finding(cause: CauseRow, own: OwnSource) -> Iterator[str]:
+def _finding(cause: CauseRow) -> Iterator[str]:
     yield f"<p>{_element('b', cause.title)} {_element('code', cause.where or cause.rule)}</p>"
-    yield _code(own.line(cause.file, cause.line, cause.source))
+    yield _code(cause.source)
     yield _element("p", cause.subject)
     saving = f" A fix may save about {duration(cause.saving)}." if cause.saving else ""
     yield _element("p", f"Fix: {cause.advice}{saving}")

@@ -1,4 +1,4 @@
-"""The user's own source, unmasked for their own terminal and page, as a traceback would show it."""
+"""Lines from the user's own files, where those are on this machine."""
 
 from __future__ import annotations
 
@@ -15,10 +15,13 @@ MAX_FILE_BYTES = 1 << 20
 
 
 class OwnSource:
-    """`started` is the run's. A file that was changed since then stays masked."""
+    """`started` is the run's, and `level` is one of `OTEL_PT2_REDACT`.
 
-    def __init__(self, started: str) -> None:
-        self._level = os.environ.get("OTEL_PT2_REDACT", "").strip().lower()
+    Strings and comments show only at `none`, and only from a file that has not changed since.
+    """
+
+    def __init__(self, started: str, level: str = "values") -> None:
+        self._level = level
         self._started = datetime.fromisoformat(started.replace("Z", "+00:00")).timestamp()
         self._files: dict[str, tuple[SourceFile, bool]] = {}
 
@@ -31,13 +34,11 @@ class OwnSource:
         if not recorded:
             return []
         number, (source, is_plain) = number or 0, self._open(file or "")
-        known = [_text(source, number, is_plain=plain).strip() for plain in (False, True)]
-        # An earlier release kept a line's comment.
-        if recorded not in known and recorded.partition("  #")[0] not in known:
+        if recorded not in [_text(source, number, is_plain=each).strip() for each in (False, True)]:
             return [(number, recorded)]
         numbers = range(max(number - AROUND, 1), number + AROUND + 1)
-        block = textwrap.dedent("\n".join(_text(source, n, is_plain=is_plain) for n in numbers))
-        shown = list(zip(numbers, block.split("\n"), strict=True))
+        texts = (_text(source, each, is_plain=is_plain) for each in numbers)
+        shown = list(zip(numbers, textwrap.dedent("\n".join(texts)).split("\n"), strict=True))
         filled = [number for number, text in shown if text] or [number]
         return [each for each in shown if filled[0] <= each[0] <= filled[-1]]
 
@@ -45,15 +46,12 @@ class OwnSource:
         """The file, and whether it may be shown as it is."""
         if file not in self._files:
             self._files[file] = SourceFile([]), False
-            with contextlib.suppress(OSError, ValueError):  # a capture can name any path at all
+            with contextlib.suppress(OSError, ValueError):  # expected: it ran on another machine
                 found = os.stat(file)
-                if (
-                    file.endswith(".py")
-                    and found.st_size <= MAX_FILE_BYTES
-                    and self._level != "all"
-                ):
-                    is_unchanged = found.st_mtime < self._started + 1  # which is in whole seconds
-                    is_plain = self._level == "none" or (not self._level and is_unchanged)
+                is_source = file.endswith(".py") and found.st_size <= MAX_FILE_BYTES
+                is_unchanged = found.st_mtime < self._started + 1  # which is in whole seconds
+                if is_source and self._level != "all":
+                    is_plain = self._level == "none" and is_unchanged
                     self._files[file] = SourceFile(lines_of(file)), is_plain
         return self._files[file]
 

@@ -37,6 +37,8 @@ class Process:
     # A log holds the whole configuration, where spans hold only what differs from this.
     base_settings: Attributes = field(default_factory=dict)
     is_cut_short: bool = False  # a log that ends in the middle of a record
+    is_damaged: bool = False  # a part of one of its files could not be read
+    had_faults: bool = False  # the bridge counted one in the job, or could not write the capture
     is_download: bool = False  # from a backend, which gives only the traces that were asked for
 
     @cached_property
@@ -137,14 +139,25 @@ class Run:
         """Ranks compile side by side, so the job waits for this one."""
         return max(self.by_rank, key=lambda rank: total_seconds(self.by_rank[rank]))
 
-    @cached_property
+    @property
     def findings(self) -> list[Finding]:
-        """One that is on several ranks is shown as it was on the rank that it cost most."""
+        return self._diagnosed[0]
+
+    @property
+    def failed_rules(self) -> set[str]:
+        return self._diagnosed[1]
+
+    @cached_property
+    def _diagnosed(self) -> tuple[list[Finding], set[str]]:
+        """A finding that is on several ranks is shown as it was on the rank that it cost most."""
         by_rank: dict[int | None, list[Finding]] = {rank: [] for rank in self.by_rank}
+        failed: set[str] = set()
         has_missed = any(each.lookups.get("fx_graph.miss") for each in self.compiles)
         earlier = self.earlier.job if self.earlier and has_missed else None
         for process in self.processes:
-            by_rank[process.rank] += process.diagnosis(earlier, self.accept).findings()
+            diagnosis = process.diagnosis(earlier, self.accept)
+            by_rank[process.rank] += diagnosis.findings()
+            failed |= diagnosis.failed_rules
         worst: dict[str, Finding] = {}
         for rank, findings in by_rank.items():
             for finding in merged(findings):
@@ -154,7 +167,7 @@ class Run:
                 finding.ranks += [] if rank is None else [rank]
                 worst[finding.fingerprint] = max(known, finding, key=lambda each: each.seconds)
         longest = total_seconds(self.by_rank[self.slowest_rank])
-        return without_overlap(merged(worst.values()), longest)
+        return without_overlap(merged(worst.values()), longest), failed
 
     @cached_property
     def start_ns(self) -> int:

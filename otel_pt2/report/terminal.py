@@ -18,7 +18,6 @@ from otel_pt2.model.words import (
     rank_list,
     shown_label,
 )
-from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.summary import CauseRow, CompileRow, Summary
 
 WIDTH = 100
@@ -137,13 +136,12 @@ def _causes(summary: Summary) -> Iterator[str]:
     rows = summary.to_act_on
     if not rows:
         yield f"  {nothing_to_fix(summary)}"
-    own = OwnSource(summary.started)
     for position, cause in enumerate(rows[:MOST_ROWS], 1):
         yield from [""] * (position > 1)
         yield f"  {position}. {cause.title} [{cause.rule}]"
         yield from wrapped(_place(cause, several_ranks=len(summary.ranks) > 1))
         if cause.source:
-            yield f"{_INDENT}| {own.line(cause.file, cause.line, cause.source)}"
+            yield f"{_INDENT}| {cause.source}"
         saving = f" A fix may save about {duration(cause.saving)}." if cause.saving else ""
         cost = f" This caused {duration(cause.seconds)} of compiling." if cause.seconds else ""
         for paragraph in (cause.subject, f"{cause.effect}{cost}{saving}".strip()):

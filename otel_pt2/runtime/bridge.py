@@ -53,7 +53,7 @@ def instrument_unless_the_job_did(first_pid: int) -> None:
 def _can_import_torch() -> bool:
     try:
         return importlib.util.find_spec("torch") is not None
-    except ImportError:
+    except ImportError:  # expected: the caller says that it is missing
         return False
 
 

@@ -30,6 +30,6 @@ def process_start_ns() -> int | None:
             ticks = int(file.read().rpartition(b")")[2].split()[19])
         age_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
         age_ns -= ticks * 10**9 // os.sysconf("SC_CLK_TCK")
-    except (OSError, ValueError, IndexError, AttributeError):
+    except (OSError, ValueError, IndexError, AttributeError):  # expected: only Linux has it
         return None
     return time.time_ns() - age_ns if ticks and age_ns >= 0 else None  # a sandbox may say 0

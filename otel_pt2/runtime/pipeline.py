@@ -72,6 +72,11 @@ class Pipeline:
         # An application may collect before this is built.
         return self.vitals.activity() if hasattr(self, "vitals") else no_activity()
 
+    def stop(self) -> None:
+        self.is_stopped = True
+        for writer in self._metrics:
+            writer.release()
+
     @property
     def is_idle(self) -> bool:
         return self._assembler.is_idle and not (

@@ -118,6 +118,6 @@ class Session:
 
     def stop(self) -> None:
         self.finish()
-        self._pipeline.is_stopped = True
+        self._pipeline.stop()
         self.worker.stop()
         self._destinations.close()

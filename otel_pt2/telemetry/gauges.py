@@ -81,6 +81,11 @@ class Gauges:
             "pt2.compile.active_phase", [phase], "s", "The age of a long compile, by where it is"
         )
 
+    def release(self, activity: Callable[[], Activity]) -> None:
+        """The meter outlives the bridge, and must not keep it alive. A later one may own it now."""
+        if self.activity == activity:
+            self.activity = no_activity
+
     def extend_warmup(self, start_ns: int, end_ns: int) -> None:
         first_ns, latest_ns = self.warmup or (start_ns, end_ns)
         self.warmup = min(first_ns, start_ns), max(latest_ns, end_ns)

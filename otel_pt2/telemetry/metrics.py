@@ -25,17 +25,17 @@ from otel_pt2.telemetry.warmup import LATE, LATE_TIME, UNEXPECTED_TIME, Warmup, 
 MAX_ERROR_TYPES = 8
 
 ERRORS = Metric(
-    "pt2.bridge.errors",
+    names.BRIDGE_ERRORS,
     "{error}",
     "Faults inside the bridge",
-    ("pt2.bridge.component",),
+    (names.BRIDGE_COMPONENT,),
     (("hook",),),
 )
 DROPPED = Metric(
-    "pt2.bridge.dropped",
+    names.BRIDGE_DROPPED,
     "{item}",
     "Telemetry that the bridge dropped or could not deliver",
-    ("pt2.bridge.item", "pt2.bridge.reason"),
+    ("pt2.bridge.item", names.BRIDGE_REASON),
     (("span", "queue_full"),),
 )
 HISTOGRAMS = (
@@ -66,7 +66,7 @@ class MetricWriter(Listener):
         self.has_news = False  # since the last commit
         meter = provider.get_meter(names.SCOPE, __version__, names.SCHEMA_URL)
         self._identity, self._detail, self._exemplar_of = identity, detail, exemplar_of
-        self._warmup = warmup
+        self._warmup, self._activity = warmup, activity
         self._was_interrupted = False  # the latest compile
         # Ranks compile alike, so one speaks for its run.
         self._cache = StartupCache() if warmup and not identity.get(names.RANK) else None
@@ -125,6 +125,9 @@ class MetricWriter(Listener):
         outcome = "failed" if has_failed else "finished"
         self._gauges.outcome = "interrupted" if self._was_interrupted else outcome
         self.has_news = True
+
+    def release(self) -> None:
+        self._gauges.release(self._activity)
 
     def measured(self, measurements: Iterable[Measurement]) -> None:
         for metric, labels, amount in measurements:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Literal, NamedTuple
 
 from otel_pt2.model.words import count, duration
@@ -15,6 +16,7 @@ Verdict = Literal["kept", "no_gain", "slower", "changes_results", "crashes", "no
 
 LEAST_COMPILE_NOISE = 0.15  # between two cold compiles of the same thing
 MOST_DRIFT = 0.15  # beyond this, a doubt about step times is worth another second start
+_EXCEPTION = re.compile(r"(?m)^(?:\[\w+\]: ?)?((?:\w+\.)+[A-Z]\w+|\w*(?:Error|Exception))(?:: |$)")
 _PURPOSES: dict[Mode, str] = {
     "timed": "a second start, with steps timed against eager",
     "compiled": "once more, to see whether its outputs repeat",
@@ -128,9 +130,9 @@ class Judge:
 
 
 def error_of(run: JobRun) -> str:
-    lines = [line.strip() for line in run.last_words.splitlines()]
-    errors = (line for line in reversed(lines) if "Error" in line.partition(": ")[0])
-    return next(errors, lines[-1] if lines else "it printed nothing")
+    """Only the exception's class, since the job's output may hold anything."""
+    classes = _EXCEPTION.findall(run.last_words)
+    return str(classes[-1]) if classes else "it printed no traceback"
 
 
 def _on_compiles(best: JobRun, new: JobRun) -> Ruling | None:

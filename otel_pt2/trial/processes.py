@@ -75,7 +75,7 @@ def _with_descendants(known: set[psutil.Process]) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
     for process in sorted(known, key=psutil.Process.create_time):
         if process not in found:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error):  # expected: it has just ended
                 found |= {*process.children(recursive=True), process}
     return found
 
@@ -84,10 +84,10 @@ def _kill(job: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
     """All are paused first, or a launcher would restart the workers that it saw die."""
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for process in family:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error):  # expected: it has just ended
                 process.send_signal(number)
         family = _with_descendants(family)
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):  # expected: the group is empty by now
         os.killpg(job.pid, signal.SIGKILL)
     job.wait()
     # The next run needs their ports and their memory on the GPU.
@@ -99,5 +99,5 @@ def _kill(job: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
 def _is_alive(process: psutil.Process) -> bool:
     try:
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error:
+    except psutil.Error:  # expected: it is gone
         return False

@@ -28,5 +28,6 @@ class Narrator:
         self.say(f"  {took}: {count(run.steps, 'step')}, {compiles}")
 
     def _write(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # a closed terminal must not lose the result
+        # Expected: the terminal may be closed, and the result matters more.
+        with contextlib.suppress(OSError):
             print(text, end="", file=sys.stderr, flush=True)

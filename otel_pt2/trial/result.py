@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from otel_pt2.model.words import printable
 from otel_pt2.trial import timing
+from otel_pt2.trial.judge import error_of
 from otel_pt2.trial.measurement import JobRun
 from otel_pt2.trial.search import Search, Trial
 from otel_pt2.trial.variant import Variant
@@ -112,10 +112,9 @@ def _problem(search: Search) -> str:
     if run is None:
         remedy = " Lower --steps, or raise --budget." * (not search.runner.is_interrupted)
         return f"Nothing was measured: {search.cut_short} during the job's first run.{remedy}"
-    last_words = "\n".join(f"  | {printable(line)}" for line in run.last_words.splitlines())
     if not run.has_run:
         tried = "no fix mended that" if search.trials else "no finding is about that"
-        return f"The job fails with no fix applied, and {tried}. Its last lines:\n{last_words}"
+        return f"The job fails with no fix applied ({error_of(run)}), and {tried}."
     if not run.compiles:
         return "The job compiled nothing, so there is nothing to try. `otel-pt2 run` may say why."
     if not run.steps:

@@ -24,7 +24,7 @@ class CompileSite:
         self._variant = variant
         try:
             self._lines = variant.lines_of(place.file)
-        except CannotApplyError:
+        except CannotApplyError:  # expected: then it has no rival to offer
             self._lines = []
         self._nodes = list(ast.walk(ast.parse("".join(self._lines))))
         found = {each: None for node in self._nodes for each in _compiles(node, place.line)}

@@ -35,6 +35,12 @@ class Search:
     def added_variables(self) -> dict[str, str]:
         return self.best.variant.env if self.best else {}
 
+    @property
+    def last_words(self) -> list[tuple[str, str]]:
+        """Of each variant that failed, with its name."""
+        named = self.judge.names.items()
+        return [(name, run.last_words) for run, name in named if run.ending == "failed"]
+
     def run(self) -> None:
         try:
             self.first = self.best = self._first_run(Variant(), "the job as it is")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from otel_pt2.model.findings import Fix
@@ -15,8 +15,16 @@ from otel_pt2.trial.timing import LEAST_STEPS
 _UNKNOWN = "-"
 
 
-def render_result(result: TrialResult, added: dict[str, str], working_folder: Path) -> str:
-    """`added` are the variables without the user's own entries, which the shell will keep."""
+def render_result(
+    result: TrialResult,
+    added: dict[str, str],
+    working_folder: Path,
+    last_words: Iterable[tuple[str, str]] = (),
+) -> str:
+    """`added` are the variables without the user's own entries, which the shell will keep.
+
+    `last_words` are the job's own output, which the result must not hold.
+    """
     rows = {
         "Kept": [row for row in result.trials if row.verdict == "kept"],
         "Refused": [row for row in result.trials if row.verdict not in ("kept", "not_tried")],
@@ -26,6 +34,8 @@ def render_result(result: TrialResult, added: dict[str, str], working_folder: Pa
     sections = {
         title: [line for row in some for line in _trial(row)] for title, some in rows.items()
     }
+    for name, text in last_words:
+        sections[f"The last lines ({name})"] = [f"  | {line}" for line in text.splitlines()]
     parts = [render_sections(head, dict(sections))]
     if result.patch:
         is_here = result.patch_folder == str(working_folder.resolve())

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from otel_pt2 import faults
 from otel_pt2.assemble.assembler import Assembler
 from otel_pt2.model import events
 from otel_pt2.settings import Settings
@@ -59,10 +60,12 @@ class Sink:
 
 def assemble(stream, **options):
     sink = Sink()
+    faults.forget_counts()
     assembler = Assembler([SpanWriter([Outlet(sink)], {})], Settings(**options))
     for event in stream:
         assembler.feed(event)
     assembler.close(0)
+    assert not faults.errors  # a parser that crashes is counted, and the assembler goes on
     assert assembler.is_idle
     assert assembler.in_flight == ()
     return sink.spans

@@ -1,6 +1,7 @@
 """`otel-pt2 fetch` from a stand-in for Tempo. tests/stack has the real Jaeger."""
 
 import base64
+import itertools
 
 import pytest
 
@@ -44,12 +45,26 @@ class TestFromTempo:
     ):
         monkeypatch.setattr(download, "PAGE", page)
         with tempo() as backend:
-            results = [fetch(backend.url) for _ in range(2)]  # the second replaces the first
+            results = [fetch(backend.url) for _ in range(2)]  # the second adds nothing
         assert [(each.status, each.stderr) for each in results] == [(0, "")] * 2
         own, fetched = (Telemetry.from_capture(each) for each in (captures[0], tmp_path / "out"))
         assert len(fetched.spans) == len(own.spans) > 3
         assert all(span.message == own.by_id[span.span_id].message for span in fetched.spans)
         assert summary(tmp_path / "out") == summary(captures[0])
+
+    def test_what_the_backend_has_forgotten_stays_in_the_capture(
+        self, tempo, captures, fetch, tmp_path
+    ):
+        with tempo() as backend:
+            first, *_, last = Telemetry.from_capture(captures[0]).roots()
+            later = backend.traces.pop(last.trace_id)
+            fetch(backend.url)
+            forgotten = backend.traces.pop(first.trace_id)
+            backend.traces[last.trace_id] = later
+            result = fetch(backend.url)
+        assert f"keeps {len(forgotten)} spans from an earlier fetch" in result.stderr
+        own, fetched = (Telemetry.from_capture(each) for each in (captures[0], tmp_path / "out"))
+        assert sorted(span.span_id for span in fetched.spans) == sorted(own.by_id)
 
     def test_a_trace_that_two_runs_share_gives_only_this_one(self, captures, fetch, tmp_path):
         own, other = map(Telemetry.from_capture, captures)
@@ -90,6 +105,22 @@ class TestFromTempo:
             result = fetch(backend.url, "--header", f"x-key={SECRET}")
         assert (result.status, list(tmp_path.iterdir())) == (2, [])
         assert "answered 500: cannot serve ...\\x1b[2J" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        # More than the limit, and little enough that a client without one survives it.
+        (lambda: itertools.repeat(b" " * 2**20, 300), "did not end within 256 MiB"),
+        (lambda: [b'{"data": ' + b"[" * 100_000], "nests too deeply"),
+        (lambda: [b'{"data": [' + b"{}," * 10**6 + b"{}]}"], "more JSON objects"),
+    ],
+    ids=["endless", "deep", "dense"],
+)
+def test_a_reply_beyond_any_real_one_is_refused(fetch, reply, cause):
+    with Tempo(refuse=lambda path, headers: (200, iter(reply()))) as backend:
+        result = fetch(backend.url)
+    assert result.status == 2 and cause in result.stderr and result.stderr.count("\n") == 1
 
 
 def test_a_redirect_takes_the_headers_nowhere(fetch):

@@ -82,7 +82,8 @@ def test_the_assembler_and_a_capture_give_the_same_compiles(name, scenario, cli,
     assert list(map(comparable, captured.compiles)) == list(map(comparable, assembled.compiles))
 
 
-def test_nothing_of_a_released_capture_is_lost_in_a_compile():
+def test_nothing_of_a_released_capture_is_lost_in_a_compile(monkeypatch):
+    monkeypatch.setattr("otel_pt2.offline.trees.upgraded", lambda compile: compile)  # it adds facts
     (run,) = load_runs([jobs.ROOT / "tests/fixtures/v1/before"]).runs
     (process,) = run.processes
     identity = {"pt2.job.id": run.identity("pt2.job.id")}

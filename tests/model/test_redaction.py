@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+import otel_pt2
+from otel_pt2.facts.guard_text.failures import failed_guard
 from otel_pt2.model.redaction import Redactor
 from tests.support import jobs
 from tests.support.handmade import Log
@@ -70,7 +72,7 @@ MARKS = {"PATHMARK", "SOURCEMARK", "MESSAGEMARK", "ARGUMENTMARK"}
 
 
 @pytest.mark.parametrize(
-    ("level", "visible"), [("none", MARKS), ("", {"PATHMARK", "MESSAGEMARK"}), ("all", set())]
+    ("level", "visible"), [("none", MARKS), ("", {"PATHMARK"}), ("all", set())]
 )
 def test_markers_leave_only_as_the_level_allows(tmp_path, level, visible):
     (tmp_path / "PATHMARK").mkdir()
@@ -124,11 +126,11 @@ def test_markers_leave_only_as_the_level_allows(tmp_path, level, visible):
         ),
         (
             "d['lr'] == 1  # d['lr'] * 2  # a.py:1 in f",
-            "d['lr'] == 1  # d['lr'] * 2  # a.py:1 in f",
+            "d['lr'] == <redacted>  # d['lr'] * 2  # a.py:1 in f",
         ),
         (
             "d['sk'] == 1  # d[key] * 2  # a.py:1 in f",
-            "d['<redacted>'] == 1  # d[key] * 2  # a.py:1 in f",
+            "d['<redacted>'] == <redacted>  # d[key] * 2  # a.py:1 in f",
         ),
         ("s == 'lr'  # d['lr']  # a.py:1 in f", "s == '<redacted>'  # d['lr']  # a.py:1 in f"),
         ('  File "/job/a.py", line 3, in f', '  File "/job/a.py", line 3, in f'),
@@ -137,13 +139,118 @@ def test_markers_leave_only_as_the_level_allows(tmp_path, level, visible):
             "call f('sk-1'): got RuntimeError('a mode, but found sk-1')",
             "call f('<redacted>'): got RuntimeError(a mode, but found <redacted>)",
         ),
-        ("G['SCALE'] == 2  # a comment", "G['SCALE'] == 2"),
+        ("G['SCALE'] == 2  # a comment", "G['SCALE'] == <redacted>"),
         ("Dynamo doesn't know the users' code", "Dynamo doesn't know the users' code"),
         ("expected type of 'x' to be <class 'int'>", "expected type of 'x' to be <class 'int'>"),
     ],
 )
 def test_strings_are_masked_and_names_are_kept(guard, masked):
     assert Redactor("values").message(guard) == masked
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "tensor 'ids' size mismatch at index 1. expected 512, actual 768",
+        "tensor 'ids' stride mismatch at index 0. expected 512, actual 768",
+        "16 <= ids.size()[1] and ids.size()[1] <= 4096",
+        "ids.size()[0] == max(128, labels.size()[0] // 32)",
+        "len(batch[3]) == 731",
+        "shape == torch.Size([32, 731])",
+        "self.training == True",
+        "dtype == torch.bfloat16",
+        "GLOBAL_STATE changed: num_threads",
+    ],
+)
+def test_a_size_a_length_a_dtype_or_a_flag_stays_in_a_guard(guard):
+    assert failed_guard(guard, Redactor("values")).reason == guard
+
+
+@pytest.mark.parametrize(
+    ("guard", "masked"),
+    [
+        ("step == 3", "step == <redacted>"),
+        ("rate == -7.31e-05", "rate == -<redacted>"),
+        ("ids == [731, 5]", "ids == [<redacted>, <redacted>]"),
+        ("731 <= account", "<redacted> <= account"),
+        ("x.size()[0] + offset == 731", "x.size()[0] + offset == <redacted>"),
+        ("len(accounts[731]) == 12", "len(accounts[*]) == 12"),
+        ("tensor 'rows[731]' rank mismatch", "tensor 'rows[*]' rank mismatch"),
+        ("not ___dict_contains(731, seen)", "not ___dict_contains(<redacted>, seen)"),
+        ("self._modules['731'].bias is None", "self._modules['*'].bias is None"),
+        ("self._modules['acme'].bias is None", "self._modules['<redacted>'].bias is None"),
+        ("self.acme is None", "self.<redacted> is None"),
+        (
+            "self.acme is None  # self.acme  # a.py:1 in f",
+            "self.acme is None  # self.acme  # a.py:1 in f",
+        ),
+        ("cfg.MODE/home/acme is None", "cfg.MODE/<redacted>/<redacted> is None"),
+    ],
+)
+def test_any_other_value_of_a_guard_is_masked(guard, masked):
+    assert failed_guard(guard, Redactor("values")).reason == masked
+
+
+@pytest.mark.parametrize(
+    ("message", "masked"),
+    [
+        (
+            "cannot trace attribute acme_corp of a tensor",
+            "cannot trace attribute <redacted> of a tensor",
+        ),
+        ("failed with sk-aB3dEfGh1iJkLmN0p", "failed with <redacted>"),
+        (
+            "index 731 is out of bounds for dimension 0",
+            "index <redacted> is out of bounds for dimension 0",
+        ),
+        ("a break. Message: the first one", "a break. Message: <redacted>"),
+        (
+            "f(FakeTensor(size=(32, 731))): expected 731, not 99",
+            "f(FakeTensor(size=(32, 731))): expected 731, not <redacted>",
+        ),
+    ],
+)
+def test_a_message_keeps_only_pytorchs_words_and_the_sizes_that_it_lists(message, masked):
+    assert Redactor("values").message(message) == masked
+
+
+@pytest.mark.parametrize(
+    ("values", "told"),
+    [
+        ((7310, 7311, 7312, 7313), "4 values, counting up"),
+        ((7310, 7320, 7330), "3 values, counting up"),
+        ((7319, 7310, 7315), "3 values"),
+    ],
+)
+def test_a_finding_says_how_many_values_there_were_and_whether_they_count_up(bridge, values, told):
+    shifted = torch.compile(lambda x, n: x + n, backend="eager", dynamic=False)
+    for value in values:
+        shifted(torch.ones(2), value)
+    (cause,) = otel_pt2.summary().to_dict()["causes"]
+    assert (cause["rule"], cause["subject"]) == ("varying-number", f"n ({told}: <redacted>)")
+
+
+def test_what_is_attached_on_purpose_still_goes(bridge):
+    def backend(graph, inputs):
+        with torch._dynamo.utils.dynamo_timed("mine", metadata={"tenant": "acme 731"}):
+            return graph
+
+    bridge.start(artifacts="graph_code")
+    torch.compile(lambda batch, key: batch[key] * 731, backend=backend)({"ZQ": torch.ones(2)}, "ZQ")
+    telemetry = bridge.received()
+    assert telemetry.named("mine")[0]["pt2.phase.metadata.tenant"] == "acme 731"
+    (graph,) = (each["pt2.artifact.message"] for each in telemetry.events("pt2.artifact"))
+    assert "l_batch_<redacted>_ * 731" in graph and "ZQ" not in graph.upper()
+
+
+def test_a_setting_of_pytorchs_words_stays_and_any_other_only_shows_a_change():
+    setting = Redactor("values").setting
+    assert [setting(each) for each in ("ATEN,TRITON", "max-autotune")] == [
+        "ATEN,TRITON",
+        "max-autotune",
+    ]
+    first, second = setting("acme-1"), setting("acme-2")
+    assert first != second and first.startswith("<redacted>") and second.startswith("<redacted>")
 
 
 @pytest.mark.parametrize(
@@ -199,7 +306,7 @@ def test_output_that_masks_something_says_how_to_unmask_it(tmp_path, words):
         return jobs.run([*jobs.CLI, "report", log.save(tmp_path / "job.log"), *words]).stdout
 
     assert "OTEL_PT2_REDACT=none" in report("0/0: key == 'sk-1'")
-    assert "OTEL_PT2_REDACT" not in report("0/0: key == 1")
+    assert "OTEL_PT2_REDACT" not in report("0/0: len(keys) == 1")
 
 
 def test_a_key_that_was_masked_is_shown_once_traced_code_spells_it():
@@ -208,5 +315,5 @@ def test_a_key_that_was_masked_is_shown_once_traced_code_spells_it():
 
     redactor, guard = Redactor("values"), "L['batch']['mask'] is None"
     assert "mask" not in redactor.message(guard)
-    redactor.keys.add_code([step.__code__])
+    redactor.spelled.add_code([step.__code__])
     assert redactor.message(guard) == guard

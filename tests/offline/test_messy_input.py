@@ -184,7 +184,8 @@ def test_indented_requests(write, scenario, cli, summary, tmp_path):
     assert summary(tmp_path / "out") == summary(whole)
     (tmp_path / "kept.json").write_text(text + '\n{\n "resourceSpans": [')
     result = cli("report", "--json", tmp_path / "kept.json")
-    assert result.json["runs"] == [summary(whole)]
+    partial = "This is only a part of the run: a file is cut short or damaged."
+    assert result.json["runs"] == [summary(whole) | {"partial": partial}]
     assert "skipped the rest, which is cut short" in result.stderr
 
 

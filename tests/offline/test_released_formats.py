@@ -1,70 +1,110 @@
-"""What each release stored opens whole, and its JSON keeps every field and figure."""
+"""The promise about what each release stored: its schema and every measurement hold.
 
+A capture opens whole, and today's JSON of it has each stored field, with its type and its value.
+Only advice may improve: it keeps its fields and their types, and still covers the same compiles.
+"""
+
+import dataclasses
 import json
 
 import pytest
 
+from otel_pt2.backend.thresholds import Thresholds
+from otel_pt2.cli import trial
+from otel_pt2.trial.result import Cost, TrialResult, TrialRow
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 from tests.support.telemetry import Telemetry
 
 FIXTURES = jobs.ROOT / "tests" / "fixtures"
-# Sentences for people, and paths that are shortened against the current folder.
-WORDING = {"title", "effect", "advice", "description", "warnings", "where", "called_from"}
-# Such a value says what to do. It keeps its field and its type, and may be corrected.
-ADVICE = {"edit"}
-# It no longer counts a compile twice, and so is lower.
-ESTIMATES = {"saving"}
+FINDINGS = {"causes", "suggested", "expected", "accepted", "new_findings", "gone_findings"}
+# What the rules say, the estimate of where to look, and sentences for people.
+ADVICE = {*FINDINGS, "settings_to_paste", "hot_functions", "redacted", "warnings", "description"}
+SHORT_PLACE = "where"  # `file` and `line`, as seen from the current folder
 
 
-def assert_holds(found, stored, path=()):
+def schema_of(value, path=()):
+    """The path and the JSON type of each value. Any field may be null."""
+    if isinstance(value, dict):
+        items = {} if path[-1:] == ("env",) else value  # those keys are variables, and no fields
+        inner = [schema_of(item, (*path, name)) for name, item in items.items()]
+    else:
+        inner = [schema_of(item, (*path, "[]")) for item in value] if type(value) is list else []
+    kind = "number" if type(value) in (int, float) else type(value).__name__
+    return {(path, kind)}.union(*inner)
+
+
+def assert_same_schema(found, stored):
+    ours = schema_of(found)
+    paths = {path for path, _ in ours}
+    for path, kind in schema_of(stored):
+        is_in_empty_list = any(
+            (*path[:n], "[]") not in paths for n, p in enumerate(path) if p == "[]"
+        )
+        if not (is_in_empty_list and ADVICE & {*path}):
+            assert path in paths, path
+            assert kind == "NoneType" or {(path, kind), (path, "NoneType")} & ours, (path, kind)
+
+
+def assert_same_measurements(found, stored, path=()):
     """Later releases may add fields."""
     if isinstance(stored, dict):
-        assert stored.keys() <= found.keys(), path
-        assert all(type(found[name]) is type(stored[name]) for name in stored.keys() & ADVICE)
-        for name in stored.keys() - WORDING - ADVICE:
-            assert_holds(found[name], stored[name], (*path, name))
+        for name in stored.keys() - ADVICE - {SHORT_PLACE}:
+            assert_same_measurements(found[name], stored[name], (*path, name))
     elif isinstance(stored, list):
         assert len(found) == len(stored), path
         for number, pair in enumerate(zip(found, stored, strict=True)):
-            assert_holds(*pair, (*path, number))
-    elif isinstance(stored, float) and ESTIMATES & {*path}:
-        assert stored / 2 < found <= stored * (1 + 1e-9), path
+            assert_same_measurements(*pair, (*path, number))
     else:
         assert found == (pytest.approx(stored) if isinstance(stored, float) else stored), path
 
 
-@pytest.fixture(params=["v1", "09617a2"])
+def compiles_with_advice(holder):
+    findings = (each for name in FINDINGS for each in holder.get(name, ()))
+    return {number for each in findings for number in each["compiles"]}
+
+
+def assert_holds(found, stored):
+    assert_same_schema(found, stored)
+    assert_same_measurements(found, stored)
+    for ours, theirs in zip(found.get("runs", [found]), stored.get("runs", [stored]), strict=True):
+        assert compiles_with_advice(ours) >= compiles_with_advice(theirs)
+
+
+@pytest.fixture(params=["v1", "09617a2", "7f4c45b"])
 def release(request):
     return FIXTURES / request.param
 
 
 def test_the_report_of_a_stored_capture(cli, release):
-    found, stored = cli("report", "--json", release / "after").json, load(release / "report.json")
-    # Advice may improve, and join causes. It still has the fields, and covers the same compiles.
-    causes, stored_causes = (each["runs"][0].pop("causes") for each in (found, stored))
-    # The stored rows overlapped. Today's have the same fields, and add up to no more than the run.
-    rows, stored_rows = (each["runs"][0].pop("hot_functions") for each in (found, stored))
-    assert all(row.keys() >= stored_rows[0].keys() for row in rows) and rows
-    assert sum(row["seconds"] for row in rows) <= stored["runs"][0]["seconds"] + 1e-9
-    assert_holds(found, stored)
-    assert all(cause.keys() >= stored_causes[0].keys() for cause in causes)
-    assert compiles_in(causes) >= compiles_in(stored_causes)
-
-
-def compiles_in(causes):
-    return {number for cause in causes for number in cause["compiles"]}
+    found = cli("report", "--json", release / "after").json
+    assert_holds(found, json.loads((release / "report.json").read_text()))
+    (run,) = found["runs"]
+    assert run["causes"] and not run["partial"]
+    assert 0 < sum(row["seconds"] for row in run["hot_functions"]) <= run["seconds"] + 1e-9
 
 
 def test_the_diff_of_two_stored_captures(cli, release):
     result = cli("diff", "--json", release / "before", release / "after", "--fail-on", "recompiles")
     assert result.status == 1
-    stored = load(release / "diff.json")
-    # Some fingerprints have changed once. Each stored one still names its finding.
-    earlier = ",".join(each.pop("fingerprint", "") for each in stored.get("new_findings", ()))
-    assert_holds(result.json, stored)
-    accepting = cli("diff", "--json", release / "before", release / "after", "--accept", earlier)
-    assert not (earlier and accepting.json["new_findings"])
+    assert_holds(result.json, json.loads((release / "diff.json").read_text()))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda run: run.update(seconds=run["seconds"] * 1.01),
+        lambda run: run["compiles"].pop(),
+        lambda run: [each.pop("saving") for each in run["causes"]],
+        lambda run: [each.update(line="7") for each in run["causes"]],
+        lambda run: run["causes"].clear(),
+    ],
+)
+def test_a_broken_promise_is_noticed(damage):
+    found, stored = (json.loads((FIXTURES / "7f4c45b/report.json").read_text()) for _ in range(2))
+    damage(found["runs"][0])
+    with pytest.raises(AssertionError):
+        assert_holds(found, stored)
 
 
 def test_a_stored_capture_replays_with_every_span_and_point(cli, monkeypatch, release):
@@ -76,6 +116,16 @@ def test_a_stored_capture_replays_with_every_span_and_point(cli, monkeypatch, re
     assert sent.history == stored.history != []
 
 
-def load(path):
-    """With one correction: the setting for a masked key now matches a key with an apostrophe."""
-    return json.loads(path.read_text().replace("'[^']*'", "[^]]*"))
+def test_a_stored_result_of_try_has_only_fields_that_are_still_written():
+    stored = json.loads((FIXTURES / "7f4c45b/try.json").read_text())
+    assert stored.pop("version") == trial.FORMAT_VERSION
+    for kind, fields in (
+        (TrialResult, stored),
+        (Cost, stored["after"]),
+        (TrialRow, stored["trials"][0]),
+    ):
+        assert fields.keys() <= {each.name for each in dataclasses.fields(kind)}
+
+
+def test_a_stored_file_of_thresholds_loads():
+    assert Thresholds.load(FIXTURES / "7f4c45b/thresholds.yaml").stuck_compile_seconds == 600

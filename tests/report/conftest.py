@@ -17,7 +17,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, cli, tmp_path):
-    """Opens the page of some paths. It must ask for nothing else and raise no error."""
+    """Opens the page of some paths and flags. It must ask for nothing else and raise no error."""
     context = browser.new_context(
         offline=True,
         viewport={"width": 1280, "height": 900},
@@ -29,8 +29,8 @@ def show(browser, cli, tmp_path):
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: request.url == address or problems.append(request.url))
 
-    def open_page(*paths):
-        assert cli("report", *paths, "--html", tmp_path / "page.html").status == 0
+    def open_page(*words):
+        assert cli("report", *words, "--html", tmp_path / "page.html").status == 0
         page.goto("about:blank")
         page.goto(address)
         return page

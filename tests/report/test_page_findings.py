@@ -105,16 +105,26 @@ def test_an_accepted_finding_is_apart_and_pytorchs_hints_are_marked(show, tmp_pa
     expect(page.locator("#accepted").get_by_role("button")).to_have_count(0)
 
 
-@pytest.mark.parametrize(("level", "lines"), [("", 5), ("none", 5), ("values", 5), ("all", 1)])
-def test_the_lines_around_are_the_users_own_unless_a_level_is_set(
-    level, lines, show, job, monkeypatch
+@pytest.mark.parametrize(
+    ("level", "flags", "lines", "is_shown"),
+    [
+        ("", [], 5, False),
+        ("", ["--show-source"], 5, True),
+        ("none", [], 5, True),
+        ("values", [], 5, False),
+        ("all", [], 1, False),
+    ],
+)
+def test_the_lines_around_are_masked_unless_the_page_says_otherwise_at_its_top(
+    level, flags, lines, is_shown, show, job, monkeypatch
 ):
     if level:
         monkeypatch.setenv("OTEL_PT2_REDACT", level)
-    page = show(job.capture)
+    page = show(job.capture, *flags)
     expect(page.locator("#causes > .findings .line")).to_have_count(lines)
-    is_shown = level in ("", "none")
     assert [secret in page.content() for secret in ("hunter1", "hunter2")] == [is_shown] * 2
+    expect(page.locator("#report > #unmasked:first-child")).to_have_count(int(is_shown))
+    assert ("Strings are masked" in page.inner_text("body")) == (lines > 1 and not is_shown)
     expect(page.locator("img")).to_have_count(0)
 
 
@@ -128,25 +138,21 @@ def test_a_file_that_is_not_as_the_job_saw_it_is_not_quoted(tmp_path, clean_proc
     assert around(str(tmp_path / "secrets.txt"), 2, "b = 2") == [(2, "b = 2")]
 
 
-def test_the_terminal_shows_the_users_line_while_all_that_leaves_stays_masked(
-    cli, tmp_path, monkeypatch
-):
+def test_the_terminal_unmasks_the_users_line_only_when_asked(cli, tmp_path):
     source = """
         import torch
         torch.compile(lambda x: print('hunter3') or x + 1, backend='eager')(torch.ones(1))
     """
     done = jobs.record(tmp_path, [program := jobs.script(tmp_path, source)])
-    assert "print('hunter3')" in cli("report", done.capture).stdout
-    assert "hunter3" not in cli("report", "--json", done.capture).stdout
+    assert "print('hunter3')" in cli("report", "--show-source", done.capture).stdout
+    assert "hunter3" not in cli("report", "--show-source", "--json", done.capture).stdout
     assert not any("hunter3" in path.read_text() for path in done.capture.iterdir())
     assert "hunter3" not in str(done.telemetry.requests)
-    with monkeypatch.context() as patched:
-        patched.setenv("OTEL_PT2_REDACT", "values")
-        assert "hunter3" not in cli("report", done.capture).stdout
+    assert "hunter3" not in cli("report", done.capture).stdout
     program.write_text(program.read_text().replace("hunter3", "hunter4"))
     os.utime(program, (time.time() + 5,) * 2)
     linecache.checkcache()
-    assert "print('<redacted>')" in cli("report", done.capture).stdout
+    assert "print('<redacted>')" in cli("report", "--show-source", done.capture).stdout
 
 
 def test_kernels_are_listed_if_the_summary_has_them(show, job, monkeypatch):

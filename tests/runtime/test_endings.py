@@ -11,7 +11,6 @@ pytestmark = pytest.mark.slow
 
 PRELUDE = """
 import multiprocessing, os, sys, time, torch
-from otel_pt2.runtime import session
 def compile_and(then=bool):
     torch._dynamo.reset()
     def backend(graph, inputs):
@@ -52,7 +51,7 @@ def test_only_the_last_export_has_the_outcome(tmp_path, source, outcome):
 
 
 def test_the_end_of_a_reported_compile_arrives_before_the_job_goes_on(tmp_path):
-    source = "session.ALL_CLEAR_PATIENCE = 30; compile_and(lambda: time.sleep(7.5)); os._exit(0)"
+    source = "compile_and(lambda: time.sleep(7.5)); os._exit(0)"
     with HttpReceiver() as receiver:
         run(tmp_path, receiver, source)
     telemetry = receiver.telemetry
@@ -66,12 +65,21 @@ def test_the_end_of_a_reported_compile_arrives_before_the_job_goes_on(tmp_path):
 def test_a_backend_that_hangs_is_waited_for_once(tmp_path):
     source = """
         from otel_pt2.runtime.destinations import Destinations
-        wait, session.ALL_CLEAR_PATIENCE = Destinations.wait_for_metrics, 3
-        Destinations.wait_for_metrics = lambda *given: print(wait(*given), flush=True)
+        from otel_pt2.runtime.worker import Worker
+        def told(wait):
+            def tell(self, *given):
+                print(given[-1] - time.monotonic(), is_done := wait(self, *given), flush=True)
+                return is_done
+            return tell
+        Worker.run = told(Worker.run)
+        Destinations.wait_for_metrics = told(Destinations.wait_for_metrics)
         for _ in range(3):
             compile_and(lambda: time.sleep(1.6))
         os._exit(0)
     """
     with HttpReceiver(lambda call: "hang") as receiver:
         done = run(tmp_path, receiver, source, OTEL_METRIC_EXPORT_INTERVAL=200)
-    assert done.stdout.split() == ["False"]
+    allowed, outcomes = zip(*map(str.split, done.stdout.splitlines()), strict=True)
+    # It gave up on the backend, or on a busy machine already on its own thread.
+    assert outcomes in (("True", "False"), ("False",))
+    assert all(float(seconds) <= 0.5 for seconds in allowed)

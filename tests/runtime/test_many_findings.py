@@ -19,7 +19,7 @@ from otel_pt2.telemetry.warmup import Warmup
 def test_each_finding_is_sent_or_counted_as_dropped(clean_process, mistakes, report_every):
     measured = []
     reporter = FindingReporter(SpanWriter([], {}), measured.extend, Warmup(0, 0, lambda: None), ())
-    assembler = Assembler([reporter], Settings())
+    assembler = Assembler([reporter], Settings(redact="none"))
     for number in range(mistakes):
         subject = events.Subject(Frame(f"step{number}", "/job/train.py", 1))
         assembler.feed(events.PhaseStarted(0, number, "dynamo", f"{number}/0", {}, subject))

@@ -86,6 +86,27 @@ def test_a_vllm_key_is_held_against_the_same_models(tmp_path, other, names, file
     assert found.was_empty == (not names and not files)
 
 
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        (lambda n: {"additional": {"ZQ": {"deep": n}}}, "config.additional"),
+        (lambda n: {"model": {"overrides": [["ZQ", n]]}}, "config.model.overrides"),
+        (lambda n: {"model": {"pool": ["vllm.Pool", [["size", n]]]}}, "config.model.pool.size"),
+        (
+            lambda n: {"model": {"pool": ["vllm.Pool", [["by", [["ZQ", n]]]]]}},
+            "config.model.pool.by",
+        ),
+    ],
+)
+def test_a_vllm_factor_is_named_by_vllms_fields_and_never_by_the_jobs_keys(tmp_path, config, name):
+    for number in (731, 732):
+        (folder := tmp_path / "torch_compile_cache" / str(number) / "rank_0_0").mkdir(parents=True)
+        key = json.loads(vllm_key()) | {"config": config(number)}
+        (folder / vllm_keys.FILE).write_text(json.dumps(key))
+    ((found, was, _),) = vllm_keys.compare(1, 0, str(folder)).changes
+    assert found == name and (was == 731) == name.endswith(".size")
+
+
 def test_an_engines_checkout_is_not_the_users_code_but_a_folder_of_its_name_is():
     assert not is_users("/src/vllm/vllm/model_executor/models/llama.py")
     assert is_users("/home/me/vllm/serve.py")

@@ -226,9 +226,9 @@ def test_each_way_to_end_has_its_outcome(scenario):
     (raiser,) = [span for span in telemetry.tree(broken)[1:] if span.events_named("exception")]
     assert raiser.name == "backend_compile"
     (exception,) = raiser.events_named("exception")
-    assert "broken backend" in exception["exception.message"]
+    assert "ValueError: <redacted>" in exception["exception.message"]
     assert re.search(r'failures.py", line \d+, in broken', exception["exception.stacktrace"])
-    assert "broken backend" in suppressed["pt2.fallback.reason"]
+    assert "ValueError: <redacted>" in suppressed["pt2.fallback.reason"]
     assert telemetry.total("pt2.compile.duration", outcome="error", type="ValueError") == 1
 
 
@@ -286,6 +286,7 @@ def test_recompiles_are_judged_against_the_nearest_version(scenario):
         lines = [each.strip().partition("\n")[0].rstrip() for each in reasons]
         # Some versions print an object's `repr`, which may hold anything.
         masked = [re.sub("type=<built-in [^>]*>", "type=<redacted>", line) for line in lines]
+        masked = [re.sub(r"(?<=scale == )\d+|(?<=, )\d{9,}", "<redacted>", line) for line in masked]
         assert root["pt2.recompile.reasons"] == masked
 
 

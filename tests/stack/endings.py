@@ -12,8 +12,6 @@ LIMITS = dataclasses.replace(
     fleet.LIMITS, window="10m", stuck_compile_seconds=600, late_cost_seconds=5, silence="12s"
 )
 KILLED_AT = 40  # seconds into a compile
-# A busy test machine must not look like a slow backend.
-PATIENT = "import otel_pt2.runtime.session as session; session.ALL_CLEAR_PATIENCE = 30"
 SLURM = {"OTEL_PT2_JOB_ID": None, "SLURM_NTASKS": 8, "SLURM_PROCID": 0}
 
 
@@ -33,7 +31,7 @@ class Endings(fleet.Fleet):
         self._start_ranks("raising", "raise")
         self._end("preempted 0", "SIGKILL", 3, OTEL_PT2_JOB_ID="preempted")
         for name, way in (("pool", "pool"), ("exit", "os._exit")):
-            self._run(name, way, 3, program=JOB, prelude=PATIENT)
+            self._run(name, way, 3, program=JOB)
         self._start_under_slurm()
         delay = LIMITS.late_cost_seconds + 0.5
         self._start("cheap", "--late", 1)

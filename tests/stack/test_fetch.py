@@ -57,7 +57,7 @@ def test_a_run_with_detail_comes_back_with_every_phase(
     wait_for("every span", lambda: {s["spanID"] for s in jaeger.spans(training_job)} == written)
     wait_for("the other job", lambda: jaeger.spans(failing_job))
     words = "fetch", jaeger.url, "--run", "run-1", "--output", tmp_path
-    assert "several services have this run id" in cli(*words).stderr
+    assert "several services have this run id" in cli(*words[:-1], tmp_path / ".both").stderr
     assert cli(*words, "--service", training_job).stderr == ""
     assert gist(summary(tmp_path)) == gist(summary(captures / training_job))
 

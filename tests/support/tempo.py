@@ -1,10 +1,12 @@
 """A stand-in for Tempo's query API, written from its documentation."""
 
+import contextlib
 import json
 import random
 import re
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -40,7 +42,11 @@ class Tempo:
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+                if not isinstance(body, Iterator):
+                    body = [(body if isinstance(body, str) else json.dumps(body)).encode()]
+                with contextlib.suppress(ConnectionError):  # the client may stop reading
+                    for part in body:
+                        self.wfile.write(part)
 
             def log_message(self, *arguments):
                 pass

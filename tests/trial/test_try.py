@@ -113,7 +113,7 @@ def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
 @pytest.mark.parametrize(
     ("harm", "verdict", "reason"),
     [
-        ("crash", "crashes", "ValueError: not with that setting"),
+        ("crash", "crashes", "the job fails: ValueError"),
         ("hang", "crashes", "it hangs"),
         ("swap", "changes_results", "call 4 of scaled differs"),
     ],
@@ -122,6 +122,7 @@ def test_a_fix_that_does_harm_is_refused(project, harm, verdict, reason):
     result = try_fixes(project, "allergic.py", harm)
     (trial,) = result["trials"]
     assert trial["verdict"] == verdict and reason in trial["reason"]
+    assert "not with that setting" not in json.dumps(result)  # the job's own words
     assert (result["env"], result["patch"], result["after"]) == ({}, "", result["before"])
 
 
@@ -157,6 +158,14 @@ def test_a_job_that_cannot_be_tried_is_told_why(tmp_path, source, problem):
     budget = 1 if "sleep" in source else 600
     result = try_fixes(tmp_path, "--budget", budget, jobs.script(tmp_path, source), status=1)
     assert problem in result["problem"] and not result["trials"]
+
+
+def test_the_jobs_output_is_on_the_terminal_and_never_in_the_json(tmp_path):
+    job = jobs.script(tmp_path, "print('ZQ' + 'printed'); raise KeyError('ZQ' + 'raised')")
+    as_json, as_text = (jobs.run([*jobs.CLI, "try", *how, job]) for how in (["--json"], []))
+    assert "(KeyError)" in json.loads(as_json.stdout)["problem"]
+    assert "ZQ" not in as_json.stdout + as_json.stderr and "--output DIR" in as_json.stderr
+    assert "| ZQprinted" in as_text.stdout and "| KeyError: 'ZQraised'" in as_text.stdout
 
 
 @pytest.mark.parametrize(

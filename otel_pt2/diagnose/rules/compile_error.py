@@ -15,6 +15,7 @@ from otel_pt2.diagnose.break_rule import cure_for, rule_for
 from otel_pt2.diagnose.case import Break, Case
 from otel_pt2.diagnose.failures import cause_of, explanation_in, key_of
 from otel_pt2.diagnose.rule import Cure, Rule, file_name
+from otel_pt2.facts.break_kinds import id_of
 from otel_pt2.facts.failure import (
     BuiltForOtherCpu,
     FailedAt,
@@ -68,15 +69,13 @@ class CompileError(Rule):
             message, at = (each.one(Raised) or Raised()).message, each.one(FailedAt)
             line = at.line if at else case.compiled_at
             operator = re.search(r"got \w+\((.*)\)$", message, re.MULTILINE)
-            own = file_name(line.file), each.label, kind
             case.take_waves([wave for wave in case.waves if wave.first is each])
             yield self.finding(
                 each,
                 f"{each.label} failed: {kind}",
                 line,
                 _IN_EAGER_TOO if operator else _cure(each, kind, message, case),
-                key=own if at else key_of(message),
-                former_key=own,
+                key=(file_name(line.file), each.label, kind) if at else key_of(message),
                 subject=clean_text(operator[1], 400) if operator else cause_of(message),
                 reason=message,
                 origin=inside.line.place if (inside := each.one(FailedInLibrary)) else Place(),
@@ -92,7 +91,7 @@ def _cure(each: Compile, kind: str, message: str, case: Case) -> Cure:
             kind_of(message),
             cause_of(message),
             callee=at.callee,
-            link=link_in(message),
+            id=id_of(link_in(message), cause_of(message)),
             hints=hints,
         )
         inside = each.one(FailedInLibrary)

@@ -67,6 +67,4 @@ def _function(each: Break) -> str:
     in_logging = is_pythons(place.file) and short_path(place.file).startswith("logging")
     if in_logging and each.fact.function in _STANDARD:
         return f"logging.{each.fact.function}"
-    if not callee and "builtin operator `print`" in each.fact.reason:  # an older capture has none
-        callee = "print"
     return _FUNCTIONS.get(callee, "")

@@ -14,7 +14,6 @@ from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.facts.graph import operations_in
 from otel_pt2.facts.guard_count import LEAST_GUARDS, ManyGuards
 from otel_pt2.model.code import is_users
-from otel_pt2.model.compiles import Compile
 from otel_pt2.model.findings import Finding, Urgency
 
 
@@ -24,9 +23,9 @@ class TooManyGuards(Rule):
     def check(self, case: Case) -> Iterator[Finding]:
         for each in (piece.compile for piece in case.pieces):
             found = each.one(ManyGuards)
-            # A large graph has a guard for each of its inputs, and is worth them.
-            if not found or not _is_users(found, each):
+            if not found or not (found.line.line or is_users(each.function.file)):
                 continue
+            # A large graph has a guard for each of its inputs, and is worth them.
             if found.on_source >= max(LEAST_GUARDS, found.count / 2, 2 * operations_in(each)):
                 name = found.source.name or "the container"
                 yield self.finding(
@@ -41,9 +40,3 @@ class TooManyGuards(Rule):
                     costs={each.ids: each.stages.get("guards", 0)},
                     urgency=Urgency.SLOWS_EACH_CALL,
                 )
-
-
-def _is_users(found: ManyGuards, compile: Compile) -> bool:
-    """An earlier release also counted the guards on a module's own tables."""
-    is_table = found.source.words[-1:] in (("__dict__",), ("_modules",), ("_parameters",))
-    return not is_table and bool(found.line.line or is_users(compile.function.file))

@@ -12,7 +12,7 @@ from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.change_rule import ChangeRule
 from otel_pt2.diagnose.rule import Cure
 from otel_pt2.diagnose.waves import Culprit
-from otel_pt2.facts.aspects import Aspect
+from otel_pt2.facts.aspects import Aspect, is_whole
 from otel_pt2.model.findings import joined
 
 
@@ -22,7 +22,7 @@ class ModuleCounter(ChangeRule):
         stays_constant = len(culprit.waves) > 1 and not culprit.is_pinned
         return (
             culprit.aspect is Aspect.VALUE
-            and type(culprit.change.before) is int
+            and is_whole(culprit.change.before)
             and "." in culprit.name
             and (stays_constant or culprit.is_attribute)
             and not culprit.is_pinned

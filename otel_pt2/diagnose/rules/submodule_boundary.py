@@ -17,6 +17,7 @@ from otel_pt2.diagnose.rule import Cure
 from otel_pt2.facts.wrapper import MainSubmodule
 from otel_pt2.model.code import is_users
 from otel_pt2.model.findings import Finding
+from otel_pt2.model.names import MASK
 from otel_pt2.model.words import count, listed
 
 LEAST_OWN_BREAKS = 3  # fewer are better mended one by one
@@ -52,7 +53,7 @@ class SubmoduleBoundary(BreakGroupRule):
         finding.costs = {each.ids: each.restart_time for each in outer if each.restart_time} | saved
         finding.saving = finding.seconds
         # Each method that a framework compiles shows the same mistake.
-        finding.fingerprint = finding.former_fingerprint = self.fingerprint((owner, main.name))
+        finding.fingerprint = self.fingerprint((owner, main.name))
         if is_users(case.entry.function.file):
             places = {f"line {each.line.line} `{each.line.text}`": None for each in breaks}
         else:
@@ -69,7 +70,7 @@ def _cure(main: MainSubmodule, case: Case) -> Cure:
         f"Compile only the submodule {main.name} ({main.classes[0]}). The code around it then runs "
         "eagerly, as much of it does now, which can make each step slower."
     )
-    if not (call := case.compile_call):
+    if main.name == MASK or not (call := case.compile_call):
         return Cure(advice)
     is_plain = main.name.isidentifier() and not keyword.iskeyword(main.name)
     child = f".{main.name}" if is_plain else f".get_submodule({main.name!r})"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.failures import cause_of, key_of
-from otel_pt2.diagnose.rule import Cure, Rule, file_name
+from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.facts.failure import FailedAt, Fallback
 from otel_pt2.facts.recompile import LimitHit
 from otel_pt2.model.code import is_users
@@ -35,7 +35,6 @@ class SuppressedError(Rule):
                     line,
                     Cure(_SUPPRESSED if found.is_suppressed else _GIVEN_UP, hints=found.hints),
                     key=None if at else key_of(found.reason),
-                    former_key=(file_name(line.file), each.label),
                     subject=cause_of(found.reason),
                     reason=found.reason,
                     costs={each.ids: each.seconds},

@@ -19,11 +19,5 @@ class UnrecognisedBypass(BypassRule):
 
     def cure(self, match: re.Match[str], case: Case) -> tuple[str, Cure]:
         gist = clean_text(without_temporary_paths(first_line(match[0])), 160)
-        return _subject(gist), Cure("No rule knows a cure.", is_known=False)
-
-    def former_key(self, reason: str) -> str:
-        return _subject(re.split(r"[\n.:]", reason[:80])[0])
-
-
-def _subject(gist: str) -> str:
-    return f"Something that is not recognised ({gist})"
+        cure = Cure("No rule knows a cure.", is_known=False)
+        return f"Something that is not recognised ({gist})", cure

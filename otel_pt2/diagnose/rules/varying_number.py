@@ -13,7 +13,7 @@ from otel_pt2.diagnose.change_rule import ChangeRule
 from otel_pt2.diagnose.rule import Cure, joined_cures
 from otel_pt2.diagnose.sizes import maker_in_words
 from otel_pt2.diagnose.waves import Culprit
-from otel_pt2.facts.aspects import Aspect, is_number
+from otel_pt2.facts.aspects import Aspect, is_number, is_whole
 
 
 class VaryingNumber(ChangeRule):
@@ -29,8 +29,8 @@ class VaryingNumber(ChangeRule):
 
 def _cure(culprit: Culprit) -> Cure:
     name, source = culprit.name, culprit.change.source
-    is_whole = type(culprit.change.before) is int
-    if is_whole and (culprit.is_pinned or syntax.counts_with(name, culprit.statement)):
+    is_integer = is_whole(culprit.change.before)
+    if is_integer and (culprit.is_pinned or syntax.counts_with(name, culprit.statement)):
         if culprit.change.origin.line:
             return Cure(
                 f"The line that needs the very value of {name} is "
@@ -42,7 +42,7 @@ def _cure(culprit: Culprit) -> Cure:
             "or picks."
         )
     may_vary = any(wave.is_spared_by_dynamic_sizes is not False for wave in culprit.waves)
-    if is_whole and may_vary and source.scope == "L" and (fix := settings.dynamic([source])):
+    if is_integer and may_vary and source.scope == "L" and (fix := settings.dynamic([source])):
         return Cure("Declare it dynamic. Kernels that use it can be a little slower.", fix)
     return Cure(
         f"Keep {name} in a tensor, made outside the compiled code: its value is then an input of "

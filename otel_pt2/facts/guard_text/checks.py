@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from otel_pt2.facts.aspects import AUTOCAST, INFERENCE_MODE, Aspect, Value
 from otel_pt2.facts.guard_text.sources import Source, Step, closing, key_of, read_source, size_in
+from otel_pt2.model.masking import LENGTHS
 from otel_pt2.model.messages import Token, shown, text_of, texts_at
 from otel_pt2.model.names import MASK
 from otel_pt2.model.redaction import Redactor
@@ -20,7 +21,6 @@ _DTYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "Long": "
 _DTYPES |= {"Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8"}
 _DTYPES |= {"ComplexFloat": "complex64", "ComplexDouble": "complex128"}
 _GLOBAL_STATE = "___check_global_state() against "
-_LENGTHS = ("len", "dict.__len__", "set.__len__", "frozenset.__len__")
 # Any other name in a value was written by a `__repr__` of the job's.
 _NAMES_IN_VALUES = {"True", "False", "None", "inf", "nan", "Ellipsis", "L", "G", "torch", "np"}
 _NAMES_IN_VALUES |= {"set", "frozenset", "range", "slice", "device", "type", "index"}
@@ -29,7 +29,7 @@ _NAMES_IN_VALUES |= {"set", "frozenset", "range", "slice", "device", "type", "in
 class Checked(NamedTuple):
     aspect: Aspect
     source: Source = Source()
-    expected: Value = ""
+    expected: Value = ""  # a number is masked later, once it has been compared
     found: Value = ""  # a failed guard may say
     dimension: int = -1
     is_pinned: bool = False
@@ -84,7 +84,9 @@ def _comparison(tokens: list[Token], is_negated: bool) -> list[Checked]:
         return [Checked(Aspect.TYPE, source, "None", key=key)]
     if operator != "==" and not (operator == "is" and text_of(value) in ("True", "False")):
         return []
-    check = Checked(Aspect.VALUE, source, value_in(shown(value)), key=key, exact=text_of(value))
+    exact = text_of(value)
+    expected = value_in(exact if _NUMBER.fullmatch(exact) else shown(value))
+    check = Checked(Aspect.VALUE, source, expected, key=key, exact=exact)
     steps = source.steps[:-1] if source.steps and source.steps[-1].kind == "index" else source.steps
     if [step.text for step in steps[-2:]] == ["dict.keys", "list"]:
         key = key.removeprefix("list(dict.keys(").rpartition("))")[0]
@@ -113,13 +115,13 @@ def _call(tokens: list[Token], is_negated: bool) -> list[Checked]:
             source, key, name = source.up_to(-1), key.removesuffix(".__code__"), "function"
         return [Checked(Aspect.IDENTITY, source, name, key=key, exact=text_of(second))]
     # A failed guard on a dictionary in order says what was found, with `!=`.
-    if function in _LENGTHS and text_of(rest[:1]) in ("==", "!="):
+    if function in LENGTHS and text_of(rest[:1]) in ("==", "!="):
         return [Checked(Aspect.LENGTH, source, value_in(shown(rest[1:2])), key=key)]
     if function.endswith(("_contains", ".__contains__")):
         value, exact = ("no " * is_negated + text for text in (shown(second), text_of(second)))
         return [Checked(Aspect.KEYS, source, value_in(value), key=key, exact=exact)]
     if function == "hasattr" and not rest and (name := text_of(second)[1:-1]).isidentifier():
-        source = source._replace(steps=(*source.steps, Step("attribute", name)))
+        source = source._replace(steps=(*source.steps, Step("attribute", shown(second)[1:-1])))
         state = "absent" if is_negated else "present"
         return [Checked(Aspect.PRESENCE, source, state, key=f"{key}.{name}")]
     return []

@@ -31,6 +31,7 @@ class Condition(NamedTuple):
         try:
             return None not in known and not eval(self.expression, {"__builtins__": {}, "v": known})
         except (ArithmeticError, SyntaxError, TypeError, ValueError):
+            # Expected: not every guard is plain arithmetic.
             return False
 
 

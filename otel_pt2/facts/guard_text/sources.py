@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from otel_pt2.model.messages import Token, shown, text_of, texts_at, tokens_of
+from otel_pt2.model.names import EVERY, MASK
 
 MAX_CALLS = 8  # around one source
 MAX_SEARCHED = 200  # tokens of an expression
-EVERY = "*"  # an index that stands for all
 
 _MODULE_TABLES = ("_modules", "_parameters", "_buffers", "__dict__")
 _FUNCTIONS = ("type", "list", "dict", "object", "getattr", "int", "str")
@@ -60,7 +60,7 @@ class Source(NamedTuple):
             is_table = step.text in _MODULE_TABLES and following.kind in ("key", "index")
             if is_table and following.word.isidentifier():
                 name += f".{steps.pop().word}"
-            elif is_table and (following.word.isdecimal() or following.word == EVERY):
+            elif is_table and (following.word.isdecimal() or following.word in (EVERY, MASK)):
                 name += f"[{steps.pop().word}]"
             elif step.text.startswith("[list(dict.keys(") or step.text == "dict.__getitem__":
                 name += "[...]"  # a dictionary's item, by its position
@@ -82,7 +82,8 @@ class Source(NamedTuple):
 
     @property
     def for_every_index(self) -> Source:
-        steps = (Step("index", EVERY) if s.word.isdecimal() else s for s in self.steps)
+        every = Step("index", EVERY)
+        steps = (every if s.word.isdecimal() or s.word == EVERY else s for s in self.steps)
         return self._replace(steps=tuple(steps))
 
 
@@ -101,7 +102,7 @@ def read_source(tokens: Sequence[Token], at: int, calls: int = 0) -> tuple[Sourc
     elif first in ("L", "G") and texts[::2] == ["[", "]"] and tokens[at + 2].kind == "string":
         source, at = Source(tokens[at + 2].shown[1:-1], first), at + 4
     else:  # PyTorch leaves `L['...']` out of a failed guard
-        source, at = Source(first, "L"), at + 1
+        source, at = Source(tokens[at].shown, "L"), at + 1
     steps = list(source.steps)
     while found := _read_step(tokens, at):
         steps.append(found[0])
@@ -116,7 +117,7 @@ def _read_step(tokens: Sequence[Token], at: int) -> tuple[Step, int] | None:
         return None
     sign, first = tokens[at].text, tokens[at + 1]
     if sign == "." and first.kind == "name" and not first.space:
-        return Step("attribute", first.text), at + 2
+        return Step("attribute", first.shown), at + 2
     if sign == "(" and first.text == ")":
         return Step("other", "()"), at + 2
     if sign != "[" or (end := closing(tokens, at)) is None:
@@ -124,7 +125,7 @@ def _read_step(tokens: Sequence[Token], at: int) -> tuple[Step, int] | None:
     if end == at + 2 and first.kind == "string":
         return Step("key", first.shown), end + 1
     if end == at + 2 and (first.text.isdecimal() or first.text == EVERY):
-        return Step("index", first.text), end + 1
+        return Step("index", first.shown), end + 1
     return Step("other", shown(tokens[at : end + 1])), end + 1
 
 

@@ -31,7 +31,7 @@ def searches(client: Client, run: str, service: str | None) -> Iterator[Search]:
     """Together they find every trace of the run."""
     try:
         services = client.json("/api/services")["data"] or []
-    except RefusedError as error:
+    except RefusedError as error:  # expected of Tempo
         if error.status not in (200, 404):
             raise
         _require_tempo(client)

@@ -13,25 +13,33 @@ from typing import Any
 
 from otel_pt2.errors import BadInputError
 from otel_pt2.export.capture import Capture
-from otel_pt2.export.otlp_json import decode_attributes, request_from_json
+from otel_pt2.export.otlp_json import decode_attributes, decode_spans, request_from_json
 from otel_pt2.model import names
 from otel_pt2.model.words import count
+from otel_pt2.offline.captures import read_capture
+from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.offline.fetch.backends import LONGEST_SEARCH, Hit, Search
+from otel_pt2.offline.inputs import Input, Inputs
 from otel_pt2.offline.progress import ProgressLine
 
 PAGE = 100  # traces
 READERS = 4
+
+_Ids = tuple[int, int]  # of a trace, and of a span in it
 
 
 @dataclass
 class Fetched:
     traces: int = 0
     services: set[str] = field(default_factory=set)
+    kept: int = 0  # spans that only the file had
 
 
 def download(searches: Iterable[Search], run: str, times: range, target: Path) -> Fetched:
-    """The file appears only when it is whole, and not at all if nothing was found."""
+    """Adds what `target` lacks. It changes only once all has come, and loses nothing."""
     fetched, seen = Fetched(), set[str]()
+    known = _spans_in(target)
+    unmet = set(known)
     with (
         tempfile.TemporaryDirectory(prefix=".fetching-", dir=target.parent) as scratch,
         ThreadPoolExecutor(READERS) as readers,
@@ -43,17 +51,43 @@ def download(searches: Iterable[Search], run: str, times: range, target: Path) -
             seen.update(new)
             for trace in readers.map(lambda hit: hit.read(), new.values()):
                 if groups := list(_of_the_run(trace, run)):
-                    capture.write_request(
-                        "traces", request_from_json("traces", {"resourceSpans": groups})
-                    )
+                    request = request_from_json("traces", {"resourceSpans": groups})
+                    unmet -= _take_out(request, known)
+                    capture.write_request("traces", request)
                     fetched.traces += 1
                     fetched.services.update(map(_service_of, groups))
                 if capture.lost:
-                    raise BadInputError("the capture could not be written whole, and was removed")
+                    raise BadInputError("the capture could not be written whole, and is unchanged")
                 progress.show(f"fetched {count(fetched.traces, 'trace')}")
         for written in Path(scratch).iterdir():
+            with written.open("ab") as file:
+                file.writelines(read_chunks(target) if target.exists() else ())
             os.replace(written, target)
+    fetched.kept = len(unmet)
     return fetched
+
+
+def _spans_in(capture: Path) -> set[_Ids]:
+    found: set[_Ids] = set()
+
+    def take(request: Any) -> None:
+        found.update(span.ids[:2] for _, spans, _ in decode_spans(request) for span in spans)
+
+    if capture.exists():
+        read_capture(Input(str(capture), capture, "capture", 0), Inputs(), take, lambda size: None)
+    return found
+
+
+def _take_out(request: Any, known: set[_Ids]) -> set[_Ids]:
+    """Removes the spans that are known, and returns their ids."""
+    removed = set()
+    for scope in (scope for group in request.resource_spans for scope in group.scope_spans):
+        for index, span in reversed(list(enumerate(scope.spans))):
+            ids = int.from_bytes(span.trace_id, "big"), int.from_bytes(span.span_id, "big")
+            if ids in known:
+                removed.add(ids)
+                del scope.spans[index]
+    return removed
 
 
 def _pages(search: Search, times: range) -> Iterator[list[Hit]]:

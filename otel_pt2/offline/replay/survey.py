@@ -8,7 +8,6 @@ from typing import Any
 
 from otel_pt2.model.spans import Attributes
 from otel_pt2.offline.captures import read_capture
-from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.offline.inputs import Input, Inputs
 from otel_pt2.offline.logs import resource_of
 from otel_pt2.offline.replay.times import latest_time
@@ -43,7 +42,8 @@ def survey_inputs(files: list[Input], on_read: Callable[[int], None]) -> Survey:
 
 def _survey_log(file: Input, survey: Survey, on_read: Callable[[int], None]) -> None:
     reader = LogReader(file.name, lambda process: lambda event: None)
-    reader.read(read_chunks(file.path, on_read))
+    reader.read(file.chunks(on_read))
+    file.records = reader.records.whole
     for process in reader.processes:
         # A copy of a log, such as its .gz beside it, is sent once: the longer one.
         known = survey.processes.get(process.fingerprint)

@@ -118,10 +118,8 @@ def compare_runs(before: Run, after: Run) -> Comparison:
 
 def _findings_only_in(run: Run, other: Run) -> list[CauseRow]:
     """One that was accepted in between is neither new nor gone."""
-    known = {
-        name for each in other.findings if each.verdict != "expected" for name in each.fingerprints
-    }
-    new = (each for each in run.findings if each.verdict == "fix" and not each.fingerprints & known)
+    known = {each.fingerprint for each in other.findings if each.verdict != "expected"}
+    new = (each for each in run.findings if each.verdict == "fix" and each.fingerprint not in known)
     positions = {each.ids: position for position, each in enumerate(run.compiles)}
     return [cause_row(each, positions) for each in new]
 

@@ -21,6 +21,12 @@ MAX_ROWS = 200  # of each table
 _LEAST_ROWS = 20  # of compiles and of each table, for a run whose share is spent
 _MAX_LINKS = 100  # from one row to its compiles
 _MAX_FILES = 3
+_HOW_TO_SHOW_SOURCE = "For your source lines alone, make this page with --show-source."
+_SHOWS_SOURCE = (
+    "This page shows source code unmasked, with its strings and comments. Read it for passwords "
+    "before you share it, or make it again without --show-source and OTEL_PT2_REDACT=none."
+)
+_ONLY_RECORDED = f"{names.MASK} stands for what the job masked before it recorded it."
 _TABLES = {
     "causes": "findings",
     "expected": "expected findings",
@@ -52,13 +58,15 @@ def page_data(
             spans[position] = table.rows(each, run.process_of[each.ids])
         left -= min(share, max(len(spans) / MAX_COMPILES, (room - table.room) / MAX_SPAN_BYTES))
         rows = max(int(MAX_ROWS * share), _LEAST_ROWS)
-        own = OwnSource(summary.started)
+        own = OwnSource(summary.started, redact)
         fields = _fields(summary, spans, own, rows)
         fields["graph"] = _graph(Breakdown(run.by_rank[run.slowest_rank]), own, rows)
         if run.source == "log" and redact != "all":
             fields |= _named_by_files(run, summary)
         drawn.insert(0, fields)
-    mask = {"text": names.MASK, "note": names.HOW_TO_UNMASK}
+    is_plain = redact == "none"
+    how = _ONLY_RECORDED if is_plain else f"{names.HOW_TO_UNMASK} {_HOW_TO_SHOW_SOURCE}"
+    mask = {"text": names.MASK, "note": how, "warning": _SHOWS_SOURCE * is_plain}
     return {"runs": drawn, "notes": notes, "mask": mask, "strings": list(table)}
 
 

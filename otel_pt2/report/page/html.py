@@ -29,7 +29,7 @@ _SCRIPTS = (
 
 
 def render_page(runs: list[Run], summaries: list[Summary], notes: list[str], redact: str) -> str:
-    """`redact` is `OTEL_PT2_REDACT`. At `all`, the page does not name a log's files."""
+    """`redact` is a level. At `none` source is unmasked, and at `all` no log's file is named."""
     style = _asset("page.css")
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     data = json.dumps(

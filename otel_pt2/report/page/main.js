@@ -15,7 +15,8 @@ function showRun(number) {
     history.replaceState(null, "", addressOf(openPlace()));
     placeChanged();
   });
-  fill(report, headline(run), run.partial && h("p.warn", { id: "partial" }, prose(run.partial)),
+  fill(report, DATA.mask.warning && h("p.warn", { id: "unmasked" }, DATA.mask.warning),
+    headline(run), run.partial && h("p.warn", { id: "partial" }, prose(run.partial)),
     run.busy && h("p.warn", { id: "busy" }, run.busy), leftOut(run), notes(),
     findingsSection(run),
     ranksSection(run),

@@ -7,9 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import islice
+from types import FunctionType
 from typing import Any
 
 import torch
+
+from otel_pt2.model.events import Submodule
 
 MAX_MODULES = 5000
 MAX_CLASSES = 32
@@ -32,8 +35,8 @@ def strings_in(variables: Mapping[str, Any]) -> list[str]:
     return found
 
 
-def main_submodule(variables: Mapping[str, Any]) -> tuple[str, tuple[str, ...]] | None:
-    """The child that holds most of the module's parameters, and the classes in that child."""
+def main_submodule(variables: Mapping[str, Any]) -> Submodule | None:
+    """The child that holds most of the module's parameters."""
     first = (*arguments[:1], None)[0] if type(arguments := variables.get("args")) is tuple else None
     candidates = (variables.get("self"), first, variables.get("fn"))
     owner = next((each for each in candidates if issubclass(type(each), torch.nn.Module)), None)
@@ -46,7 +49,15 @@ def main_submodule(variables: Mapping[str, Any]) -> tuple[str, tuple[str, ...]] 
     name = max(weights, key=weights.__getitem__, default="")
     if not name or 2 * weights[name] <= sum(weights.values()):
         return None
-    return name, tuple({type(module).__name__: None for module in trees[name]})[:MAX_CLASSES]
+    classes = tuple({type(module).__name__: None for module in trees[name]})[:MAX_CLASSES]
+    return Submodule(name, classes, _spells(type(owner), name))
+
+
+def _spells(kind: type, name: str) -> bool:
+    methods = (each for base in kind.__mro__ for each in vars(base).values())
+    codes = (each.__code__ for each in methods if type(each) is FunctionType)
+    is_position = len(name) == 1 and name.isdecimal()
+    return is_position or any(name in code.co_names or name in code.co_consts for code in codes)
 
 
 def _children(module: Any) -> Mapping[str, Any]:

@@ -45,7 +45,8 @@ class FolderSearch:
 
     def _read(self, path: str, graph_hash: str) -> _Components:
         """Nothing, unless it is an entry of that graph."""
-        with contextlib.suppress(OSError, ValueError):  # another process may be writing it
+        # Expected: another process may be writing it.
+        with contextlib.suppress(OSError, ValueError):
             if (size := os.path.getsize(path)) <= self._bytes_left and os.path.isfile(path):
                 self._bytes_left -= size
                 with open(path, "rb") as file:

@@ -23,7 +23,6 @@ _MODULES = {
 _VARIABLE = re.compile(r"TORCH(INDUCTOR|DYNAMO)_(?!.*(DIR|URL|HOST|PORT|KEY|TOKEN|PASS|SECRET))\w+")
 _SIMPLE_VALUE = re.compile(r"[\w,.-]{0,40}")
 _UNKNOWN = object()
-MAX_VALUE_CHARS = 200
 
 
 class ConfigReader:
@@ -69,8 +68,8 @@ def _changed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
         if default is not _UNKNOWN and value != default and not is_volatile(name):
             if value is _UNKNOWN:
                 value = "an object"
-            elif not isinstance(value, (bool, int, float)):
-                value = (value if isinstance(value, str) else json.dumps(value))[:MAX_VALUE_CHARS]
+            elif not isinstance(value, (bool, int, float, str)):
+                value = json.dumps(value)
             changed[f"{prefix}.{name}"] = value
     return changed
 

@@ -45,5 +45,5 @@ def recording_cause(frame: FrameType | None) -> str | None:
         return ""
     try:
         return str(variables["status_logger"]())
-    except AssertionError:  # it has no names for this graph's inputs
+    except AssertionError:  # expected: it has no names for this graph's inputs
         return str(variables.get("status"))

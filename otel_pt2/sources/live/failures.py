@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Iterator
 from threading import get_ident
 from types import FrameType
 
 from otel_pt2.faults import pass_on_if_the_jobs
+from otel_pt2.model.code import is_pythons
+from otel_pt2.model.engines import ENGINES
 from otel_pt2.model.events import Failure
 from otel_pt2.sources.live.arguments import strings_in
-from otel_pt2.sources.live.stacks import MAX_FRAMES, describe
+from otel_pt2.sources.live.stacks import MAX_FRAMES, callers, describe
 from otel_pt2.sources.live.subjects import compile_frame
 from otel_pt2.sources.live.wrappers import compiled_at
 
@@ -20,6 +23,9 @@ def _classes(*names: str) -> tuple[type, ...]:
     return tuple(getattr(exc, name) for name in names if hasattr(exc, name))
 
 
+MAX_CAUSES = 16
+
+_COMPILERS = ("torch", "triton", "sympy", "otel_pt2", *ENGINES)
 _CONTROL_FLOW = ("RestartAnalysis", "SkipFrame")
 _NEVER_SUPPRESSED = (
     "FailOnRecompileLimitHit",
@@ -34,20 +40,48 @@ def failure_of(error: BaseException) -> Failure | None:
         return None
     kind = type(error)
     prefix = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
-    try:
-        message = str(error)
-    except Exception as fault:  # its `__str__` is the job's code
-        pass_on_if_the_jobs(fault)
-        message = ""
     cause = vars(error).get("inner_exception")  # PyTorch wraps what a backend raises
     trace = cause.__traceback__ if isinstance(cause, BaseException) else None
     lines = list(traceback.walk_tb(trace or error.__traceback__))[-MAX_FRAMES:]
     return Failure(
         type=prefix + kind.__qualname__,
-        message=message,
+        message=_message_of(error),
         stack=[describe(frame, line) for frame, line in lines],
         interrupt=isinstance(error, (KeyboardInterrupt, SystemExit)),
+        strings=[_message_of(each).strip() for each in _chain(error) if _is_the_jobs(each)],
     )
+
+
+def _message_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception as fault:  # expected: its `__str__` is the job's code
+        pass_on_if_the_jobs(fault)
+        return ""
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """It and those that led to it, whose messages PyTorch copies into its own."""
+    for _ in range(MAX_CAUSES):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
+
+
+def _is_the_jobs(error: BaseException) -> bool:
+    """Whether code other than the compiler's raised it. Its message may then be any text."""
+    if type(error).__module__.startswith("torch."):  # a wrapper has the traceback of what it wraps
+        return False
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    outside_python = (f for f in reversed(frames) if not is_pythons(f.f_code.co_filename))
+    packages = (str(f.f_globals.get("__name__")).partition(".")[0] for f in outside_python)
+    return next(packages, "torch") not in _COMPILERS
+
+
+def exported_strings(frame: FrameType) -> list[str]:
+    """Those among the arguments of the `torch.export` under way."""
+    variables = next((f.f_locals for f in callers(frame) if f.f_code.co_name == "_export"), {})
+    return strings_in({name: variables.get(name) for name in ("args", "kwargs")})
 
 
 def predict_fate(failure: Failure, error: BaseException, frame: FrameType | None) -> None:
@@ -56,7 +90,7 @@ def predict_fate(failure: Failure, error: BaseException, frame: FrameType | None
 
     found = compile_frame(frame)
     arguments = found.f_locals if found else {}
-    failure.strings = strings_in(arguments.get("locals", {}))
+    failure.strings = [*failure.strings, *strings_in(arguments.get("locals", {}))]
     if failure.is_limit_hit:
         limit_type = arguments.get("limit_type") or "recompile_limit"
         own = getattr(arguments.get("cache_size"), "recompile_limit", None)

@@ -36,6 +36,7 @@ def slot_of(name: str) -> Slot | None:
     """For a name of the table. None if it is absent and may be, or else an error."""
     module, _, path = name.removesuffix("?").partition(":")
     *owners, last = path.split(".")
+    # Expected: it is absent, which is handled below.
     with contextlib.suppress(ModuleNotFoundError, AttributeError):
         found = sys.modules.get(module) or importlib.import_module(module)
         if hasattr(owner := functools.reduce(getattr, owners, found), last):
@@ -87,7 +88,7 @@ def begin_steps(begun: list[Steps], observer: Callable[..., Steps], args: Any, k
 
 @shielded
 def end_steps(begun: list[Steps], result: object) -> None:
-    with contextlib.suppress(StopIteration):
+    with contextlib.suppress(StopIteration):  # expected: the observer has ended
         begun.pop().send(result)
 
 

@@ -23,6 +23,7 @@ def is_present(name: str) -> bool:
         classes = owner.__mro__[:-1] if isinstance(owner, type) else [owner]
         return any(re.search(rf"\b{last}\b", inspect.getsource(each)) for each in classes)
     except (AttributeError, ImportError, OSError, TypeError):
+        # Expected: `doctor` lists it as missing.
         return False
 
 

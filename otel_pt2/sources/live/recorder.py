@@ -25,9 +25,9 @@ from otel_pt2.model.events import (
     compile_id_in,
 )
 from otel_pt2.model.spans import SpanIds
-from otel_pt2.model.stages import CACHE_HIT, ROOT_KINDS, TRITON_PHASES
+from otel_pt2.model.stages import CACHE_HIT, NON_STRICT_EXPORT, ROOT_KINDS, TRITON_PHASES
 from otel_pt2.sources.live import call_path, stacks
-from otel_pt2.sources.live.failures import failure_of, predict_fate
+from otel_pt2.sources.live.failures import exported_strings, failure_of, predict_fate
 from otel_pt2.sources.live.notes import Notes, Options
 from otel_pt2.sources.live.patching import Patches, shielded
 from otel_pt2.sources.live.subjects import subject_of
@@ -335,4 +335,6 @@ def _failure_of(error: BaseException, phase: str, frame: FrameType) -> Failure |
     failure = failure_of(error)
     if failure is not None and phase == "dynamo":
         predict_fate(failure, error, frame)
+    elif failure is not None and phase == NON_STRICT_EXPORT:
+        failure.strings = [*failure.strings, *exported_strings(frame)]
     return failure

@@ -128,6 +128,7 @@ HOOKS = (
         "non-strict export",
         "phases.hook_non_strict_export",
         ("torch.export._trace:_non_strict_export",),
+        reads=("torch.export._trace:_export",),
         when="import",
     ),
     Hook(

@@ -41,6 +41,6 @@ def _as_utc(header_time: str) -> int | None:
     month, day, rest = header_time[:2], header_time[2:4], header_time[5:]
     try:
         moment = datetime.fromisoformat(f"{_YEAR}-{month}-{day}T{rest}")
-    except ValueError:
+    except ValueError:  # expected: then the record has no time of its own
         return None
     return round(moment.replace(tzinfo=timezone.utc).timestamp() * 1e6) * 1000

@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from otel_pt2.faults import count_dropped
 from otel_pt2.model.events import Config
 from otel_pt2.sources.volatile import is_volatile
 
@@ -46,6 +47,7 @@ def _settings(group: str, dump: str) -> dict[str, _Setting]:
         steady = (item for item in json.loads(dump).items() if not is_volatile(item[0]))
         return {f"{group}.{name}": _setting(value) for name, value in steady}
     except (AttributeError, RecursionError, ValueError):
+        count_dropped("value", "unreadable")
         return {}
 
 

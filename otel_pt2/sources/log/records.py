@@ -90,6 +90,7 @@ class RecordReader:
         self.name = name
         self.skipped = 0
         self.first_skipped = 0
+        self.whole = self.broken = 0  # records
         self.is_torn = False  # the latest record is not whole
         self._torn_header = False
         self._line = 1
@@ -111,7 +112,7 @@ class RecordReader:
         refuse_dense_json(data, f"{self.name}:{line}")
         try:
             return _DECODER.raw_decode(data.decode(errors="replace").lstrip())[0]
-        except ValueError:
+        except ValueError:  # expected: the caller skips the record, and counts it
             return None
         except RecursionError:
             raise BadInputError(f"{self.name}:{line} nests its JSON too deeply") from None
@@ -124,6 +125,7 @@ class RecordReader:
     def skip_record(self, line: int, payload: bytes = b"") -> None:
         self.skip(line, payload)
         self.is_torn = True
+        self.whole, self.broken = self.whole - 1, self.broken + 1
 
     def _records_in(self, chunk: bytes) -> Iterator[Record]:
         start, size = 0, len(chunk)
@@ -222,6 +224,7 @@ class RecordReader:
     ) -> Record | None:
         """The payload is `data[start:end]`, which is copied only if the record is kept."""
         self.is_torn = False
+        self.whole += 1  # unless it is skipped after all
         if (kind := _kept_kind(header)) is None:
             if header.string.find(b"}", max(header.end(), header_end - 16), header_end) < 0:
                 self.skip_record(line)

@@ -127,6 +127,6 @@ def _compile_workers_cpu() -> float:
         try:
             if any("compile_worker" in word for word in child.cmdline()):
                 total += sum(child.cpu_times()[:4])
-        except psutil.Error:  # it has just ended
+        except psutil.Error:  # expected: it has just ended
             continue
     return total

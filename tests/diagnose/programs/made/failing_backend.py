@@ -1,7 +1,7 @@
 """A backend's error is suppressed.
 
 Rule: suppressed-error
-Names: no kernel
+Names: NotImplementedError
 """
 
 import torch
