@@ -26,6 +26,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "scenario" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+        if {"ports", "fleet", "ended"} & {*item.fixturenames}:  # jobs through the real servers
+            item.add_marker(pytest.mark.thorough)
 
 
 @pytest.hookimpl(wrapper=True)

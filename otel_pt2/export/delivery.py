@@ -21,7 +21,6 @@ MAX_QUEUE_BYTES = 16 * 2**20  # for each signal
 FIRST_RETRY = 0.25
 LONGEST_RETRY = 30.0
 LONGEST_RETRY_AFTER = 300.0  # however long a backend asks for
-ASK_AGAIN = 30.0  # seconds after which a backend that took no metrics is sent some again
 EXHAUSTED_RETRIES = 3  # of a request that a backend has no room for, and may never have
 
 
@@ -53,7 +52,7 @@ class _Channel:
         self.problem: Reply | None = None
         self.exhausted_retries = 0  # of the oldest batch
         self.has_delivered = False
-        self.ask_again_at = 0.0  # set while the backend seems not to serve this signal at all
+        self.seems_unserved = False
 
     def take(self) -> Batch:
         """The oldest batch, joined with those after it that fit."""
@@ -118,9 +117,8 @@ class Delivery:
             if not self.serves(signal):
                 return True
             channel = self._channels[signal]
-            if time.monotonic() < channel.ask_again_at:
-                count_dropped(ITEM_NAMES[signal], "not_served", batch.items)
-                return True
+            while channel.seems_unserved and channel.queue:  # only the newest waits for its turn
+                count_dropped(ITEM_NAMES[signal], "not_served", channel.take().items)
 
             def fits() -> bool:
                 return not channel.queue or channel.size + len(batch.data) <= self._max_queue_bytes
@@ -212,7 +210,7 @@ class Delivery:
             channel.exhausted_retries, channel.backoff = 0, 0
         if disposition is Disposition.ACCEPTED:
             rejected = min(reply.rejected, batch.items)
-            channel.has_delivered, channel.ask_again_at = True, 0
+            channel.has_delivered, channel.seems_unserved = True, False
             self.delivered[channel.signal] += batch.items - rejected
             if rejected:
                 self._lose(channel, rejected, "rejected")
@@ -224,7 +222,8 @@ class Delivery:
             channel.put_back([batch])
             self._back_off(channel, reply)
         elif disposition is Disposition.NOT_FOUND and self._may_be_unserved(channel):
-            channel.ask_again_at = time.monotonic() + ASK_AGAIN
+            channel.seems_unserved, channel.backoff = True, LONGEST_RETRY
+            channel.retry_at = time.monotonic() + LONGEST_RETRY
             count_dropped(ITEM_NAMES[channel.signal], "not_served", batch.items + channel.clear())
         else:
             reason = "too_large" if disposition is Disposition.TOO_LARGE else "rejected"
@@ -248,7 +247,7 @@ class Delivery:
 
     def _say_if_unserved(self) -> None:
         metrics = self._channels.get("metrics")
-        if metrics and metrics.ask_again_at and self._channels["traces"].has_delivered:
+        if metrics and metrics.seems_unserved and self._channels["traces"].has_delivered:
             warn_once(
                 "not_served",
                 f"the backend at {metrics.transport.endpoint.authority} does not serve metrics, so "

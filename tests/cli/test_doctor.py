@@ -120,6 +120,7 @@ def test_a_variable_that_is_read_differently_gets_a_note(monkeypatch, capsys, na
     assert [note in line for line in lines if line.startswith(f"  note  {name}")] == [True]
 
 
+@pytest.mark.thorough
 def test_a_healthy_set_up_passes_and_shows_no_secret():
     with HttpReceiver() as receiver:
         env = {
@@ -134,6 +135,7 @@ def test_a_healthy_set_up_passes_and_shows_no_secret():
     assert {signal for signal, _ in receiver.telemetry.requests} == {"traces", "metrics"}
 
 
+@pytest.mark.thorough
 def test_a_missing_hook_and_a_bad_setting_fail():
     source = """
 import torch._dynamo.utils, otel_pt2.cli.main

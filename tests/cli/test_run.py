@@ -100,6 +100,7 @@ def test_bad_usage_gets_one_line(words, cause):
         ("OTEL_PT2_CAPTURE", "/dev/null/capture", "cannot write the capture"),
     ],
 )
+@pytest.mark.thorough
 def test_a_bad_variable_gets_one_line_and_the_job_still_runs(variable, value, cause):
     done = jobs.run([*RUN, "--quiet", jobs.PROGRAMS / "recompiles.py"], {variable: value})
     assert (done.returncode, done.stderr.count("\n")) == (0, 1)

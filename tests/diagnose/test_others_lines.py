@@ -46,6 +46,7 @@ def program_with(folder, body, options="", adds_the_method=TO_THE_CLASS):
         ("shelf.log.note('here')", TO_THE_CLASS, False),  # nothing says who added it
     ],
 )
+@pytest.mark.thorough
 def test_the_fix_for_an_added_log_method_runs(body, adds_the_method, may_have_a_setting, tmp_path):
     program = program_with(tmp_path, body, "", adds_the_method)
     (cause,) = program.run(tmp_path / "before").summary["causes"]

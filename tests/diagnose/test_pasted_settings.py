@@ -25,6 +25,7 @@ def test_any_value_comes_through_a_shell_as_text(value):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("level", ["values", "none"])
+@pytest.mark.thorough
 def test_keys_with_an_apostrophe_a_space_or_a_comma_get_a_setting_that_works(tmp_path, level):
     lines = [
         "import torch",

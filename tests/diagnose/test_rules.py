@@ -4,6 +4,7 @@ import pytest
 
 from otel_pt2.runtime.attachment import THREADS_START_AT_EXIT
 from tests.support import advice, jobs
+from tests.support.marks import thorough_except
 
 pytestmark = pytest.mark.slow
 # The first PyTorch that shows each of these mistakes, and the rule that answers before it.
@@ -16,12 +17,14 @@ TOLD_SINCE = {
     "parameter_shapes": ((2, 9), "varying-shape"),
     "numbered_layers": ((2, 9), "layer-index"),  # with its other fix, for lack of the line
 }
+# A setting, code and words. Every day, stored captures stand in for the other programs.
+ONE_OF_EACH_FORM = "step_argument", "configured_blocks", "global_epoch"
 MISTAKES = advice.programs("reported", "made")
 if not THREADS_START_AT_EXIT:  # so a job that compiles nothing sends nothing
     MISTAKES = [each for each in MISTAKES if repr(each) != "direct_forward_call"]
 
 
-@pytest.mark.parametrize("program", MISTAKES, ids=repr)
+@pytest.mark.parametrize("program", thorough_except(MISTAKES, *ONE_OF_EACH_FORM))
 def test_the_fix_works(program, tmp_path):
     before = program.run(tmp_path / "before")
     since, meanwhile = TOLD_SINCE.get(repr(program), ((), ""))
@@ -66,7 +69,7 @@ def _has_improved(finding, before, after):
     return change("frames", "total") < 0 or (was_eager and change("stats", "calls_captured") > 0)
 
 
-@pytest.mark.parametrize("program", advice.programs("healthy"), ids=repr)
+@pytest.mark.parametrize("program", thorough_except(advice.programs("healthy"), "dynamic_lengths"))
 def test_a_healthy_program_has_nothing_to_fix(program, tmp_path):
     outcome = program.run(tmp_path / "before")
     assert outcome.status == 0, outcome.stderr

@@ -112,9 +112,11 @@ def test_a_traces_only_backend_gets_one_line_and_a_rest_from_metrics(connect, pr
         sender.send(1)
         assert sender.wait()
         asked = len(receiver.calls)
-        sender.delivery.put("metrics", Batch(b"", 1))
-        assert sender.wait()
-    assert (len(receiver.calls), faults.dropped) == (asked, {("metric", "not_served"): 2})
+        for _ in range(5):
+            sender.delivery.put("metrics", Batch(b"", 1))
+        assert len(receiver.calls) == asked
+        assert sender.wait()  # a flush asks once more, with the newest
+    assert (len(receiver.calls), faults.dropped) == (asked + 1, {("metric", "not_served"): 6})
     assert not sender.delivery.lost
     assert ["does not serve metrics" in record.message for record in caplog.records] == [True]
 
@@ -132,6 +134,7 @@ def test_a_signal_that_was_not_found_is_sent_again_within_a_minute(
             sender.wait()
         monkeypatch.setattr(time, "monotonic", lambda: now() + 59)
         sender.delivery.put(late, Batch(b"", 2))
+        receiver.wait_for(lambda _: len(receiver.calls) == 3, timeout=20)  # with no flush
         assert sender.wait()
     assert (sender.delivery.delivered, faults.dropped.total()) == ({late: 2, other: 1}, 1)
 

@@ -27,6 +27,7 @@ print(json.dumps([[work_on(f * (n // len(f))) for n in sizes] for f in hostile.F
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_ten_times_the_text_is_no_more_work_for_any_parser():
     done = jobs.run([sys.executable, "-c", EVERY_PARSER], cwd=jobs.ROOT)
     assert done.returncode == 0, done.stderr

@@ -64,6 +64,7 @@ def test_each_kernel_has_its_span_and_time(training):
     oracle.assert_agrees_with_pytorch(recording)
 
 
+@pytest.mark.thorough
 def test_tuning_has_its_lookups_its_choices_and_a_root_for_each_direction(training):
     _, recording = training
     telemetry = recording.telemetry
@@ -101,6 +102,7 @@ def test_with_its_cache_kept_a_second_run_tunes_nothing(program, device):
     assert hits == len(kernels(first.telemetry, "tune"))
 
 
+@pytest.mark.thorough
 def test_coordinate_descent_has_the_last_word(program, device):
     setup = "config.coordinate_descent_tuning = True"
     recording = program("train", device, setup, cache=f"{device}-alone", again="-descent")

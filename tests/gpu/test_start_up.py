@@ -64,6 +64,7 @@ def test_a_remote_cache_that_fails_is_no_miss(bridge, monkeypatch, package, resu
 
 
 @pytest.mark.stand_in
+@pytest.mark.thorough
 def test_a_stall_says_what_the_workers_do(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     program = jobs.ROOT / "tests" / "gpu" / "programs" / "stuck_worker.py"
@@ -87,6 +88,7 @@ def test_a_stall_says_what_the_workers_do(tmp_path):
 
 
 @pytest.mark.stand_in
+@pytest.mark.thorough
 def test_run_sees_triton_before_pytorch_and_dynamo_after_both(tmp_path):
     job = jobs.script(
         tmp_path,

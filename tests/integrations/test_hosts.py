@@ -40,6 +40,7 @@ SERVICE = """
 """
 
 
+@pytest.mark.thorough
 def test_a_web_service_sees_the_compile_under_its_request(tmp_path):
     with HttpReceiver() as receiver:
         job = jobs.start([*jobs.CLI, "run", jobs.script(tmp_path, SERVICE)], receiver.environment)
@@ -69,6 +70,7 @@ def test_opentelemetry_instrument_loads_the_bridge():
     oracle.assert_well_formed(telemetry)
 
 
+@pytest.mark.thorough
 def test_a_notebook_kernel_reports_while_it_lives_and_survives_an_interrupt(tmp_path):
     def execute(code):
         return client.execute_interactive(code, timeout=120)["content"]["status"]

@@ -18,6 +18,7 @@ def uv(*words):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.thorough
 def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
     requirement = f"otel-pt2 @ git+{jobs.ROOT.as_uri()}"
     if source == "wheel":

@@ -35,10 +35,17 @@ def a_lists_contents(text, number):
 
 
 @route
-def a_number_that_was_none_and_a_branch_on_one(text, number):
-    step = compiled(lambda x, n, m: x if n is None else x + (n > m) + len(range(n - m)))
-    for first in (None, number, number + 1, number + 2, number - 9):
-        step(X, first, number)
+def a_number_that_was_none(text, number):
+    step = compiled(lambda x, n: x if n is None else x + n, dynamic=False)
+    for value in (number, None):
+        step(X, value)
+
+
+@route
+def a_branch_on_a_dynamic_number(text, number):
+    step = compiled(lambda x, n: x + 1 if n > number else x + n)
+    for offset in (1, 2, -5):
+        step(X, number + offset)
 
 
 @route

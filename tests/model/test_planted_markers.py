@@ -81,6 +81,7 @@ def contents_of(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_no_marker_in_source_or_arguments_leaves_a_job(bridge, cli, tmp_path):
     bridge.start(capture=tmp_path / "capture")
     numbers, literals = itertools.count(), itertools.cycle(LITERALS)

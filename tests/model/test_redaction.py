@@ -74,6 +74,7 @@ MARKS = {"PATHMARK", "SOURCEMARK", "MESSAGEMARK", "ARGUMENTMARK"}
 @pytest.mark.parametrize(
     ("level", "visible"), [("none", MARKS), ("", {"PATHMARK"}), ("all", set())]
 )
+@pytest.mark.thorough
 def test_markers_leave_only_as_the_level_allows(tmp_path, level, visible):
     (tmp_path / "PATHMARK").mkdir()
     program = jobs.script(tmp_path / "PATHMARK", PROGRAM, "PATHMARK.py")
@@ -184,7 +185,7 @@ def test_a_size_a_length_a_dtype_or_a_flag_stays_in_a_guard(guard):
             "self.acme is None  # self.acme  # a.py:1 in f",
             "self.acme is None  # self.acme  # a.py:1 in f",
         ),
-        ("cfg.MODE/home/acme is None", "cfg.MODE/<redacted>/<redacted> is None"),
+        ("cfg.MODE/alice/acme is None", "cfg.MODE/<redacted>/<redacted> is None"),
     ],
 )
 def test_any_other_value_of_a_guard_is_masked(guard, masked):
@@ -198,7 +199,7 @@ def test_any_other_value_of_a_guard_is_masked(guard, masked):
             "cannot trace attribute acme_corp of a tensor",
             "cannot trace attribute <redacted> of a tensor",
         ),
-        ("failed with sk-aB3dEfGh1iJkLmN0p", "failed with <redacted>"),
+        ("failed with aB3dEfGh1iJkLmN0p", "failed with <redacted>"),
         (
             "index 731 is out of bounds for dimension 0",
             "index <redacted> is out of bounds for dimension 0",

@@ -188,6 +188,7 @@ def damaged(draw, data):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["log", "capture", "indented"])
+@pytest.mark.thorough
 def test_fuzz(kind, cli, tmp_path):
     clean, file = tmp_path / "clean.log", tmp_path / "damaged"
     clean.write_bytes(sample_log())

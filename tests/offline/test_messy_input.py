@@ -104,6 +104,7 @@ def interleaved(*parts):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_ranks_whose_lines_interleave_behind_prefixes(scenario, summary, tmp_path):
     trace = scenario("ddp").trace
     same_pid = [
@@ -184,8 +185,8 @@ def test_indented_requests(write, scenario, cli, summary, tmp_path):
     assert summary(tmp_path / "out") == summary(whole)
     (tmp_path / "kept.json").write_text(text + '\n{\n "resourceSpans": [')
     result = cli("report", "--json", tmp_path / "kept.json")
-    partial = "This is only a part of the run: a file is cut short or damaged."
-    assert result.json["runs"] == [summary(whole) | {"partial": partial}]
+    (run,) = result.json["runs"]
+    assert run | {"partial": ""} == summary(whole) and "a file is cut short" in run["partial"]
     assert "skipped the rest, which is cut short" in result.stderr
 
 

@@ -69,6 +69,7 @@ def test_cold_against_warm_names_the_cache(diff):
     assert found["settings"] == []
 
 
+@pytest.mark.thorough
 def test_two_partly_warm_runs_are_not_like_for_like(tmp_path, cli):
     again = "for n in {}: torch._dynamo.reset(); project(torch.ones(n, 4), torch.ones(4, 4))"
     cache = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "cache", "TORCH_COMPILE_CACHE_KEY_TAG": ""}

@@ -30,6 +30,7 @@ def test_links_lead_from_a_cause_to_a_recompile_its_backward_and_back(show, scen
     expect(page.locator("#compile-title")).to_have_text("Net.forward")
 
 
+@pytest.mark.thorough
 def test_the_hottest_function_is_shown(show, scenario):
     page = show(scenario("stall").capture)
     expect(page.locator("#graph")).to_contain_text("sleepy_backend")
@@ -282,6 +283,7 @@ def test_several_runs_and_none(show, tmp_path):
     expect(show(empty.save(tmp_path / "empty")).locator("h1")).to_have_text("No compile was found")
 
 
+@pytest.mark.thorough
 def test_50000_spans_need_few_elements(show, tmp_path, monkeypatch):
     monkeypatch.setenv("OTEL_PT2_MAX_REPEATS", "1000000")
     log = Log()

@@ -12,6 +12,7 @@ CAP = 8_000_000  # as docs/reports.md states it
 RESIZED = "0/0: tensor 'x' size mismatch at index 0. expected 4, actual 5"
 
 
+@pytest.mark.thorough
 def test_512_ranks_keep_the_odd_one_and_the_slowest(show, tmp_path):
     for rank in range(512):
         log = Log(pid=rank, rank=rank).compile("0/0", {300: 30, 400: 0.1}.get(rank, 1))
@@ -28,6 +29,7 @@ def test_512_ranks_keep_the_odd_one_and_the_slowest(show, tmp_path):
     expect(page.locator("#span-details")).to_contain_text("size mismatch")
 
 
+@pytest.mark.thorough
 def test_many_compiles_keep_the_failed_one_and_the_slowest(show, tmp_path):
     log = Log()
     for number in range(3500):

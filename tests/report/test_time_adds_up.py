@@ -123,6 +123,7 @@ def test_the_machine_is_called_busy_only_if_the_compile_waited_for_nothing(stage
     assert ("The machine was busy" in said) == is_busy
 
 
+@pytest.mark.thorough
 def test_a_compile_that_gets_little_cpu_says_so_on_the_page(tmp_path, show, cli):
     source = """
         import time, torch

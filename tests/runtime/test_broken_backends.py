@@ -27,6 +27,7 @@ JOB = """
         ("grpc", "refuse"),
     ],
 )
+@pytest.mark.thorough
 def test_a_broken_backend_costs_the_job_only_the_exit_timeout(tmp_path, protocol, fault):
     with RECEIVERS[protocol](lambda call: fault) as receiver:
         env = {**receiver.environment, "OTEL_PT2_EXIT_TIMEOUT": 2, "OTEL_LOGS_EXPORTER": "otlp"}

@@ -292,6 +292,7 @@ SEEDED_JOB = """
 """
 
 
+@pytest.mark.thorough
 def test_seeded_jobs_share_no_id_and_draw_the_same_numbers(tmp_path):
     program = jobs.script(tmp_path, SEEDED_JOB)
 

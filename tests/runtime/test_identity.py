@@ -237,6 +237,7 @@ def test_launches_that_come_by_one_address_are_two_runs(bridge, monkeypatch, tmp
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_two_nodes_under_run_are_one_job(tmp_path):
     flags = f"--nnodes 2 --master-addr 127.0.0.1 --master-port {free_port()} --node-rank".split()
     command = [*jobs.CLI, "run", "--", sys.executable, "-m", "torch.distributed.run", *flags]
@@ -254,6 +255,7 @@ def test_two_nodes_under_run_are_one_job(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_elastic_attempts_are_one_job_and_are_told_apart(tmp_path):
     source = f"{STEP}\nimport os; raise SystemExit(os.environ['TORCHELASTIC_RESTART_COUNT'] == '0')"
     flags = (

@@ -173,6 +173,7 @@ class ClosingReceiver(HttpReceiver):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.thorough
 def test_the_job_ends_as_it_would_have(case, tmp_path):
     source, backend, expected = CASES[case]
     program = jobs.script(tmp_path, PRELUDE + textwrap.dedent(source))

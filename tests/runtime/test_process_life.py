@@ -97,6 +97,7 @@ def test_a_signal_that_makes_python_exit_interrupts_the_compile(
         ("resends", signal.SIGTERM),
     ],
 )
+@pytest.mark.thorough
 def test_a_killed_compile_has_already_said_what_it_was(stuck_job, tmp_path, mode, number):
     def second_sign():
         signs = Telemetry.from_capture(tmp_path / "capture").named("pt2.compiling")
@@ -204,6 +205,7 @@ FAMILY = """
 
 
 @pytest.mark.parametrize("protocol", RECEIVERS)
+@pytest.mark.thorough
 def test_forks_and_spawns_lose_nothing_and_repeat_nothing(tmp_path, protocol):
     command = [sys.executable, "-W", "ignore", jobs.script(tmp_path, FAMILY)]
     recording = jobs.record(tmp_path, command, {"TORCH_TRACE": None}, RECEIVERS[protocol])
@@ -219,6 +221,7 @@ def test_forks_and_spawns_lose_nothing_and_repeat_nothing(tmp_path, protocol):
 
 
 @pytest.mark.parametrize("method", ["subprocess", "fork"])
+@pytest.mark.thorough
 def test_inductors_compile_workers_send_nothing(tmp_path, method):
     source = """
         import torch
@@ -238,6 +241,7 @@ def test_inductors_compile_workers_send_nothing(tmp_path, method):
     assert len(list(recording.capture.glob("*.traces.jsonl"))) == 1
 
 
+@pytest.mark.thorough
 def test_a_cache_warmed_either_way_hits_the_other_way(tmp_path):
     source = """
         import sys, torch
@@ -263,6 +267,7 @@ def test_a_cache_warmed_either_way_hits_the_other_way(tmp_path):
     ]
 
 
+@pytest.mark.thorough
 def test_pytorchs_own_logs_are_the_same_with_the_bridge(tmp_path):
     def logged(command):
         env = {"TORCH_LOGS": "graph_breaks,recompiles", "OTEL_PT2_ARTIFACTS": "graph_breaks,guards"}
@@ -272,6 +277,7 @@ def test_pytorchs_own_logs_are_the_same_with_the_bridge(tmp_path):
     assert logged(RUN) == logged([sys.executable]) != ""
 
 
+@pytest.mark.thorough
 def test_uninstrument_takes_its_finders_off_the_import_path():
     source = """if True:
         import sys, torch._dynamo, otel_pt2

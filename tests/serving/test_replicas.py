@@ -100,6 +100,7 @@ def test_a_warm_start_says_that_it_still_traces(cold, warm, summary, monkeypatch
     assert "warm-tracing" not in rules(summary(cold.capture), "suggested")
 
 
+@pytest.mark.thorough
 def test_a_blob_has_no_binaries_and_claims_no_saving_for_them(starts, cold, summary):
     start = starts.run("blob")
     load, forward = start.telemetry.roots()
@@ -113,6 +114,7 @@ def test_a_blob_has_no_binaries_and_claims_no_saving_for_them(starts, cold, summ
     assert sent(starts.run("blob", cache=start)) == {}  # with the folder, as it advises
 
 
+@pytest.mark.thorough
 def test_a_blob_that_was_made_with_another_thread_count_is_named(starts, cold):
     start = starts.run("blob", "--threads", 2)
     assert counted(start, "inductor", "fxgraph_cache_miss") == 1
@@ -123,6 +125,7 @@ def test_a_blob_that_was_made_with_another_thread_count_is_named(starts, cold):
 
 
 @pytest.mark.parametrize("other", [{"TORCH_COMPILE_CACHE_KEY_TAG": "fresh"}, {"RANK": 64}])
+@pytest.mark.thorough
 def test_a_miss_on_purpose_or_on_a_rank_without_detail_is_not_explained(starts, cold, other):
     start = starts.run("compile", "--threads", 2, cache=cold, **other)
     assert (counted(start, "inductor", "fxgraph_cache_miss"), sent(start)) == (1, {})
@@ -130,6 +133,7 @@ def test_a_miss_on_purpose_or_on_a_rank_without_detail_is_not_explained(starts, 
     assert has_gauge == ("RANK" not in other)
 
 
+@pytest.mark.thorough
 def test_a_folder_from_another_cpu_is_recognised(starts, cold):
     start = starts.run("compile", cache=cold, ATEN_CPU_CAPABILITY="default")
     assert start.status == 1 and "CppCompileError" in start.stderr
@@ -138,6 +142,7 @@ def test_a_folder_from_another_cpu_is_recognised(starts, cold):
     assert starts.run("compile", ATEN_CPU_CAPABILITY="default").stdout.split() == ["365.79"]
 
 
+@pytest.mark.thorough
 def test_a_loaded_function_is_a_warm_start_and_a_refused_call_is_found(starts, built, cli):
     start = starts.run("function", "--rows", 6, 9, 9)
     assert start.stdout.split() == [*built.stdout.split(), "6"]
@@ -157,6 +162,7 @@ def test_a_loaded_function_is_a_warm_start_and_a_refused_call_is_found(starts, b
     assert (after.stdout.split()[-1], sent(after)) == ("9", {})
 
 
+@pytest.mark.thorough
 def test_a_call_of_a_loaded_function_runs_no_code_of_ours_unless_it_fails(starts, built, bridge):
     with open(starts.shipped / "function", "rb") as file:
         scorer = torch.compiler.load_compiled_function(file)
@@ -189,6 +195,7 @@ def test_a_call_of_a_loaded_function_runs_no_code_of_ours_unless_it_fails(starts
     assert len(bridge.received().roots("load")) == 2
 
 
+@pytest.mark.thorough
 def test_a_package_is_a_load_that_probes_the_cpu(starts, built, summary):
     start = starts.run("package")
     (load,) = start.telemetry.roots()

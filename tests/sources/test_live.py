@@ -234,7 +234,7 @@ def test_a_failed_non_strict_export_is_an_error(bridge):
         torch.export.export(Branching(lambda x: {}["a prompt"]), (X,), strict=False)
     (root,) = bridge.received().roots()
     assert (root["pt2.compile.outcome"], root["error.type"]) == ("error", "KeyError")
-    assert root.events_named("exception")[0]["exception.message"] == "'<redacted>'"
+    assert root.events_named("exception")[0]["exception.message"] == "<redacted>"
 
 
 def test_a_non_strict_export_gives_the_same_program_with_the_bridge(bridge):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import jobs
+from tests.support.marks import thorough_except
 from tests.support.receiver import HttpReceiver
 
 SCENARIOS = sorted({path.stem for path in jobs.PROGRAMS.glob("*.py")} - {"distilgpt2_step"})
@@ -89,7 +90,9 @@ def unknown_to_log(name):
     return set()
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize(
+    "name", thorough_except(SCENARIOS, "graph_breaks", "recompiles", "failures", "lazy_backward")
+)
 def test_replay_gives_what_the_live_job_gave(name, scenario, cli, monkeypatch):
     recording = scenario(name, *ARGUMENTS.get(name, ()))
     with HttpReceiver() as backend:

@@ -24,6 +24,7 @@ def test_telemetry_agrees_with_pytorch(scenario, program):
 
 
 @pytest.mark.parametrize("protocol", RECEIVERS)
+@pytest.mark.thorough
 def test_lazy_backwards_arrive_linked_from_a_cold_cache(tmp_path, protocol):
     # Port 4317 is what says gRPC when only the endpoint is set.
     with RECEIVERS[protocol](port=4317 if protocol == "grpc" else 0) as receiver:

@@ -17,6 +17,7 @@ def succeed(*command, **options):
     return done.stdout
 
 
+@pytest.mark.thorough
 def test_the_collector_and_promtool_accept_the_files_of_a_wheel(built, tmp_path):
     succeed(*UV, "build", jobs.ROOT, "--out-dir", tmp_path)  # the wheel is made from the sdist
     succeed(*UV, "venv", "--python", sys.executable, tmp_path / "venv")

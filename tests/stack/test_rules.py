@@ -9,6 +9,7 @@ import yaml
 
 from deploy.prometheus.generate_rules import RULES, THRESHOLDS, Thresholds, render
 from deploy.stack import REPOSITORY
+from tests.support.marks import thorough_except
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +25,9 @@ def test_shipped_rules_match_the_thresholds():
     assert RULES.read_text() == render(Thresholds.load())
 
 
-@pytest.mark.parametrize("path", RULE_TESTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", thorough_except(RULE_TESTS, "compile_stuck", name=lambda path: path.stem)
+)
 def test_promtool_passes(built, path):
     promtool = subprocess.run(
         [built["promtool"], "test", "rules", path], capture_output=True, text=True, check=False

@@ -41,12 +41,14 @@ def replay(built, folder, runs, expected, outage=range(0)):
     assert promtool.returncode == 0, promtool.stdout + promtool.stderr
 
 
+@pytest.mark.thorough
 def test_500_runs_get_every_page_that_they_deserve_and_no_other(built, tmp_path):
     critical = [simulation.DIED, simulation.LOOP, simulation.STUCK, simulation.MISSING]
     expected = {FALSE_PAGES: [], MISSED_PAGES: [], "must_fire": critical}
     replay(built, tmp_path, simulation.simulate(500, seed=1), expected)
 
 
+@pytest.mark.thorough
 def test_an_outage_of_the_collector_pages_for_no_healthy_run(built, tmp_path):
     runs = [run for run in simulation.simulate(300, seed=2) if not run.truths]
     outage = range(30 * MINUTE, 40 * MINUTE)

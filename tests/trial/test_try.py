@@ -60,6 +60,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.thorough
 def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, tmp_path):
     command, output = [sys.executable, "-m", "tagger.train"], tmp_path / "output"
     before = contents(project)
@@ -88,6 +89,7 @@ def test_an_imported_file_is_edited_in_memory_though_its_bytecode_is_cached(proj
     assert_keeps_its_promise(project, result, command)
 
 
+@pytest.mark.thorough
 def test_the_script_of_each_rank_is_edited_and_stopped(project):
     launcher = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port"
     command = [sys.executable, *launcher.split(), free_port(), "ranks.py"]
@@ -98,6 +100,7 @@ def test_the_script_of_each_rank_is_edited_and_stopped(project):
     assert_keeps_its_promise(project, result, [*command, 4])
 
 
+@pytest.mark.thorough
 def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
     result = try_fixes(project, "whole_graph.py", status=int(LOG_FIX_IS_WORDS))
     if LOG_FIX_IS_WORDS:
@@ -118,6 +121,7 @@ def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
         ("swap", "changes_results", "call 4 of scaled differs"),
     ],
 )
+@pytest.mark.thorough
 def test_a_fix_that_does_harm_is_refused(project, harm, verdict, reason):
     result = try_fixes(project, "allergic.py", harm)
     (trial,) = result["trials"]
@@ -126,11 +130,13 @@ def test_a_fix_that_does_harm_is_refused(project, harm, verdict, reason):
     assert (result["env"], result["patch"], result["after"]) == ({}, "", result["before"])
 
 
+@pytest.mark.thorough
 def test_nothing_is_claimed_of_a_job_whose_outputs_never_repeat(project):
     (trial,) = try_fixes(project, "allergic.py", "entropy")["trials"]
     assert trial["verdict"] == "not_tried" and "between two runs" in trial["reason"]
 
 
+@pytest.mark.thorough
 def test_an_interrupt_ends_every_process_and_reports_what_is_known(project):
     trial = jobs.start([*jobs.CLI, "try", "--json", "allergic.py", "hang"], cwd=project)
     while not (project / "hanging").exists():

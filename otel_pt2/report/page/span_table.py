@@ -60,7 +60,7 @@ class SpanTable(dict[str, int]):
     def _pairs(self, attributes: Attributes) -> list[int]:
         pairs = []
         for name, value in attributes.items():
-            if name not in _IN_COLUMNS:
+            if name not in _IN_COLUMNS and name != names.REDACTED:  # the page has its own note
                 pairs.append(self[name])
                 pairs.append(self[value if type(value) is str else _text(value)])
         self.room -= _NUMBER_BYTES * len(pairs)
