@@ -124,7 +124,7 @@ def test_the_lines_around_are_masked_unless_the_page_says_otherwise_at_its_top(
     expect(page.locator("#causes > .findings .line")).to_have_count(lines)
     assert [secret in page.content() for secret in ("hunter1", "hunter2")] == [is_shown] * 2
     expect(page.locator("#report > #unmasked:first-child")).to_have_count(int(is_shown))
-    assert ("Strings are masked" in page.inner_text("body")) == (lines > 1 and not is_shown)
+    assert ("Strings are masked" in page.inner_text("body")) != is_shown
     expect(page.locator("img")).to_have_count(0)
 
 
