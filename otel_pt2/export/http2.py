@@ -75,7 +75,6 @@ class Http2Connection:
                 self._h2.send_data(stream, bytes(unsent[:size]), end_stream=len(unsent) <= size)
                 unsent = unsent[size:]
             self._socket.settimeout(time_left(deadline))
-            # A server that has closed the connection may have answered first.
             # Expected: a server may answer and close before it has read all.
             with contextlib.suppress(ConnectionError, ssl.SSLError):
                 self._socket.sendall(self._h2.data_to_send())
