@@ -20,6 +20,7 @@ from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.compiles import Compile, Listener, Phase
 from otel_pt2.model.events import (
     CountersMoved,
+    CpuClocks,
     Event,
     Failure,
     Instant,
@@ -64,6 +65,7 @@ class Assembler:
     ) -> None:
         self.in_flight: tuple[InFlight, ...] = ()
         self._open: tuple[OpenCompile, ...] = ()
+        self._tools_counted = 0.0
         self._nests_under_caller, self._launcher = settings.parent == "child", launcher
         self._out = Publisher(listeners, Redactor(settings.redact), seed)
         self._folder = Folder(self._out.publish_phase, settings.min_span_ms, settings.max_repeats)
@@ -296,7 +298,7 @@ class Assembler:
             took_ns = time_ns - stack[-1].start_ns
             if CHOICES in event.metadata and (choice := template_choice(took_ns, event.metadata)):
                 self._take(KernelTimed(event.thread, time_ns, choice), stack)
-        self._pop(event.thread, thread, time_ns, event.failure, event.cpu_ns)
+        self._pop(event.thread, thread, time_ns, event.failure, event.cpu)
 
     def _pop(
         self,
@@ -304,7 +306,7 @@ class Assembler:
         thread: OpenThread,
         time_ns: int,
         failure: Failure | None,
-        cpu_ns: int | None,
+        cpu: CpuClocks | None,
     ) -> None:
         phase = thread.stack.pop()
         if not thread.stack:
@@ -331,7 +333,7 @@ class Assembler:
                 parent.failing_child = phase
             if parent is not compile.root or parent.name:
                 return
-        self._leave_root(phase, cpu_ns)
+        self._leave_root(phase, cpu)
 
     def _place_concurrent(self, phase: OpenPhase) -> None:
         """Under the innermost phase of its compile that was open all the while."""
@@ -347,15 +349,19 @@ class Assembler:
         self._release_failures(phase, is_error=False)
         self._folder.place(phase)
 
-    def _leave_root(self, phase: OpenPhase, cpu_ns: int | None) -> None:
+    def _leave_root(self, phase: OpenPhase, cpu: CpuClocks | None) -> None:
         """`phase`, the root itself or its child, has ended."""
         compile, root = phase.compile, phase.compile.root
         self._open = tuple(found for found in self._open if found is not compile)
         accounting.note_overlap(compile, self._open, phase.end_ns)
         root.end_ns, root.total_ns = phase.end_ns, phase.end_ns - root.start_ns
         root.interrupted, compile.draft.failure = phase.interrupted, phase.failure
-        if cpu_ns is not None and compile.subject.cpu_ns is not None:
-            compile.cpu_ns = (compile.cpu_ns or 0) + cpu_ns - compile.subject.cpu_ns
+        if cpu and (start := compile.subject.cpu):
+            # Compiles on several threads share the tools, whose time must count once.
+            tools = max(cpu.tools - max(start.tools, self._tools_counted), 0)
+            self._tools_counted = cpu.tools if root.parent is None else self._tools_counted
+            known = compile.cpu or CpuClocks(0, 0)
+            compile.cpu = CpuClocks(known.thread + cpu.thread - start.thread, known.tools + tools)
         if root.parent is not None:
             root.parent.covered_ns += root.total_ns
         if phase is root:

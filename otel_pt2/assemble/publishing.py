@@ -132,7 +132,7 @@ class Publisher:
     def publish_compile(self, source: OpenCompile) -> None:
         draft, compile = source.draft, source.draft.compile
         self._fill(compile.root, source.root)
-        compile.cpu_time = None if source.cpu_ns is None else source.cpu_ns / 1e9
+        compile.cpu_time, compile.tools_cpu_time = source.cpu or (None, None)
         compile.idle_time = source.idle_ns / 1e9
         compile.overlap_time = source.overlap_ns / 1e9
         spent = own_seconds(source, compile.own_share)

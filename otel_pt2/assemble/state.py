@@ -11,7 +11,7 @@ from otel_pt2.facts.kernels import Kernel
 from otel_pt2.facts.parsing import Draft
 from otel_pt2.model.code import Frame
 from otel_pt2.model.compiles import Compile, Fact, Measurement, Phase
-from otel_pt2.model.events import Failure, Subject
+from otel_pt2.model.events import CpuClocks, Failure, Subject
 from otel_pt2.model.spans import SpanIds
 from otel_pt2.model.stages import Traits
 
@@ -88,7 +88,7 @@ class OpenCompile:
     has_record: bool = False
     awaits_record: bool = False  # the call that it is part of has not returned
     recordings: int = 0  # of its CUDA graphs, in earlier roots too; 0 if this root has none
-    cpu_ns: int | None = None
+    cpu: CpuClocks | None = None
     idle_ns: int = 0
     last_attempt_ns: int = 0
     resumed_ns: int = 0  # when its present top-level phase started

@@ -117,6 +117,8 @@ class Compile:
     is_late: bool = stored(names.COMPILE_LATE, False)  # it started after warm-up
     cache: str = stored(names.COMPILE_CACHE)
     cpu_time: float | None = stored("pt2.compile.cpu_time", None, SECONDS)
+    # That of the C++ compiler and the compile workers meanwhile.
+    tools_cpu_time: float | None = stored("pt2.compile.tools_cpu_time", None, SECONDS)
     idle_time: float = stored("pt2.compile.idle_time", 0.0)  # gaps between gathered phases
     # While a root that had started earlier was at work on another thread. `stages` leaves it out.
     overlap_time: float = stored("pt2.compile.overlap_time", 0.0)

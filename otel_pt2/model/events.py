@@ -29,6 +29,13 @@ class Origin:
         self.forward: Any = None
 
 
+class CpuClocks(NamedTuple):
+    """Seconds of CPU time."""
+
+    thread: float
+    tools: float  # the C++ compiler and the compile workers
+
+
 @dataclass(slots=True)
 class Subject:
     """What a source knows about a piece of work when it starts. Every field may be missing."""
@@ -41,7 +48,7 @@ class Subject:
     exporting: bool = False
     origin: Origin | None = None
     caller: SpanIds | None = None  # the application's active span
-    cpu_ns: int | None = None
+    cpu: CpuClocks | None = None
     monotonic: float | None = None
     compiled_at: Frame | None = None  # the user's `torch.compile`
     compiles_module: bool = False  # that call was on a module, and not on a function or a method
@@ -112,7 +119,7 @@ class PhaseStarted(TimedEvent):
 class PhaseEnded(TimedEvent):
     name: str
     failure: Failure | None = None
-    cpu_ns: int | None = None
+    cpu: CpuClocks | None = None
     metadata: Mapping[str, Any] | None = None  # the start's, and what PyTorch has added since
 
 

@@ -196,6 +196,12 @@ def total_seconds(compiles: list[Compile]) -> float:
     return math.fsum(each.seconds for each in compiles)
 
 
+def cpu_seconds(compiles: list[Compile], *, with_tools: bool = True) -> float:
+    """A nested compile's CPU time is already in its outer compile's."""
+    outer = (each for each in compiles if not each.outer)
+    return sum((each.cpu_time or 0) + with_tools * (each.tools_cpu_time or 0) for each in outer)
+
+
 def stage_seconds(compiles: list[Compile]) -> dict[str, float]:
     """Largest first."""
     totals: dict[str, float] = {}

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from otel_pt2.model.compiles import Compile
-from otel_pt2.report.run import Run, stage_seconds, total_seconds
+from otel_pt2.report.run import Run, cpu_seconds, stage_seconds, total_seconds
 from otel_pt2.report.summary import counts_of
 
 _K = TypeVar("_K")
@@ -54,9 +55,11 @@ def per_rank(run: Run, measure: Callable[[list[Compile]], Mapping[_K, float]]) -
 
 def compare_totals(before: Run, after: Run) -> list[Shift]:
     found = changes(per_rank(before, _wall), per_rank(after, _wall), WALL_FLOOR)
-    cpu = per_rank(before, _cpu), per_rank(after, _cpu)
+    # Against a capture that lacks the tools' time, it would look like a rise.
+    has_tools = all(any(c.tools_cpu_time is not None for c in r.compiles) for r in (before, after))
+    cpu = [per_rank(run, partial(_cpu, has_tools)) for run in (before, after)]
     if all(cpu):
-        found += changes(*cpu, CPU_FLOOR)
+        found += changes(cpu[0], cpu[1], CPU_FLOOR)
     return found + changes(per_rank(before, _counts), per_rank(after, _counts), NO_FLOOR)
 
 
@@ -77,10 +80,9 @@ def _wall(compiles: list[Compile]) -> dict[str, float]:
     return {"time": total_seconds(compiles)}
 
 
-def _cpu(compiles: list[Compile]) -> dict[str, float]:
-    # A nested compile's CPU time is already in its outer compile's.
-    known = [c.cpu_time for c in compiles if c.cpu_time is not None and not c.outer]
-    return {"cpu": sum(known)} if known else {}
+def _cpu(has_tools: bool, compiles: list[Compile]) -> dict[str, float]:
+    is_known = any(each.cpu_time is not None for each in compiles)
+    return {"cpu": cpu_seconds(compiles, with_tools=has_tools)} if is_known else {}
 
 
 def _counts(compiles: list[Compile]) -> dict[str, int]:

@@ -27,6 +27,7 @@ from otel_pt2.model.events import (
 from otel_pt2.model.spans import SpanIds
 from otel_pt2.model.stages import CACHE_HIT, NON_STRICT_EXPORT, ROOT_KINDS, TRITON_PHASES
 from otel_pt2.sources.live import call_path, stacks
+from otel_pt2.sources.live.cpu import cpu_clocks
 from otel_pt2.sources.live.failures import exported_strings, failure_of, predict_fate
 from otel_pt2.sources.live.notes import Notes, Options
 from otel_pt2.sources.live.patching import Patches, shielded
@@ -238,7 +239,7 @@ class Recorder:
             subject, entry.options = _subject_of(event.name, frame) or (Subject(), None)
         subject.caller, subject.monotonic = reader.active_span(), time.monotonic()
         if event.name not in TRITON_PHASES:  # Triton tells of a compile only when it is over
-            subject.cpu_ns = time.thread_time_ns()
+            subject.cpu = cpu_clocks(event.name)
         event.subject = subject
         self.notes.note_counters(event.thread)
         self.notes.append(event)
@@ -271,13 +272,13 @@ class Recorder:
             self._reader.root_ended()
 
     def _note_end(self, thread: int, entry: Opened, time_ns: int, metadata: Any) -> None:
-        error, failure, cpu_ns = sys.exc_info()[1], None, None
+        error, failure, cpu = sys.exc_info()[1], None, None
         if error is not None and id(error) != entry.handling:
             failure = _failure_of(error, entry.name, sys._getframe())
         if entry.is_root:
-            cpu_ns = time.thread_time_ns()
+            cpu = cpu_clocks(entry.name)
             self.notes.note_counters(thread)
-        self.notes.append(PhaseEnded(thread, time_ns, str(entry.name), failure, cpu_ns, metadata))
+        self.notes.append(PhaseEnded(thread, time_ns, str(entry.name), failure, cpu, metadata))
 
     def _drop_failed_capture(self, thread: int, starting: str, frame: FrameType) -> None:
         if not isinstance(top := self.open.get(thread, [""])[-1], Opened) or not top.is_capture:
