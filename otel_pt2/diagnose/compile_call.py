@@ -11,8 +11,6 @@ from otel_pt2.model.code import Statement
 from otel_pt2.model.features import SKIPS_OWN_MODULES
 from otel_pt2.model.findings import Edit, Fix
 
-NO_WRAPPER = "With no wrapper around the model, its state_dict has no _orig_mod prefix."
-
 
 class CompileCall(NamedTuple):
     """`module = torch.compile(model, options)`, or `module.compile(options)`."""
@@ -23,6 +21,7 @@ class CompileCall(NamedTuple):
     model: str
     compiler: str  # the user's name for `torch.compile`, which the second form lacks
     options: tuple[str, ...]
+    is_wrapped: bool  # the wrapper is assigned to `module`
 
     def compiled(self, function: str) -> str:
         return f"{self.compiler}({', '.join((function, *self.options))})"
@@ -36,8 +35,15 @@ class CompileCall(NamedTuple):
         return f"{module}.forward = {forward}.__get__({module})" if self.compiler else ""
 
     def replaced_by(self, *lines: str) -> Fix:
-        """After them, `module` is the model itself and no wrapper."""
+        """In them, `module` is the model itself.
+
+        Afterwards it is a wrapper if it was one: code anywhere may use its `_orig_mod`, and
+        checkpoints have that in their keys.
+        """
         lines = (f"{self.module} = {self.model}",) * (self.module != self.model) + lines
+        if self.is_wrapped:
+            wrapper = f"{self.compiler.partition('.')[0]}.compiler.disable({self.module})"
+            lines += (f"{self.module} = {wrapper}  # keeps _orig_mod; its parts stay compiled",)
         line, indent, end_line, end_column, *_ = self.statement
         replacement = f"\n{indent}".join(lines)
         edit = Edit(self.file, line, len(indent), end_line, end_column, replacement)
@@ -66,7 +72,10 @@ def compile_call(file: str, statement: Statement) -> CompileCall | None:
     module = targets[0] if len(targets) == 1 else model if isinstance(found[0], ast.Expr) else None
     if module is None or not _is_path(module) or any(k.arg == "model" for k in call.keywords):
         return None
-    return CompileCall(file, statement, ast.unparse(module), ast.unparse(model), compiler, options)
+    if targets and compiler.count(".") != 1:  # the edit needs the user's name for `torch`
+        return None
+    names = ast.unparse(module), ast.unparse(model)
+    return CompileCall(file, statement, *names, compiler, options, bool(targets))
 
 
 def _is_path(node: ast.expr) -> bool:

@@ -88,6 +88,24 @@ def computes_an_argument(line: str) -> bool:
     return len(calls) > 1 or any(nodes_in(line, ast.BinOp, ast.JoinedStr))
 
 
+def prints_to(line: str) -> str:
+    """The `file` that it gives to `print`, if any."""
+    prints = (call for call in nodes_in(line, ast.Call) if called(call) == "print")
+    files = (each.value for call in prints for each in call.keywords if each.arg in ("file", None))
+    return next(map(ast.unparse, files), "")
+
+
+def prints_plainly(line: str) -> bool:
+    """With no keyword, and no sequence such as a shape. Dynamo can put off only such a print."""
+    prints = (call for call in nodes_in(line, ast.Call) if called(call) == "print")
+    return not any(
+        isinstance(node, ast.keyword | ast.Tuple | ast.List | ast.Dict | ast.Starred)
+        or getattr(node, "attr", getattr(node, "id", "")) in ("shape", "size", "tuple", "list")
+        for call in prints
+        for node in ast.walk(call)
+    )
+
+
 def custom_operator(line: str) -> str:
     """`library::name`, for a call of `torch.ops.library.name`."""
     for call in nodes_in(line, ast.Call):

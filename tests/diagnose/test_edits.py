@@ -6,6 +6,8 @@ from otel_pt2.diagnose.compile_call import compile_call
 from otel_pt2.model.source_text import SourceFile
 from tests.support import advice
 
+KEEP, WHY = "compiler.disable", "  # keeps _orig_mod; its parts stay compiled"
+
 
 def edited(source):
     """With the module's `head` compiled in its place, or None if no code is offered."""
@@ -21,13 +23,17 @@ def edited(source):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("net = torch.compile(net)\n", "net.head.compile()"),
+        ("net = torch.compile(net)\n", f"net.head.compile()\nnet = torch.{KEEP}(net){WHY}"),
         ("net.compile(dynamic=a.b)", "net.head.compile(dynamic=a.b)"),
-        ("é = th.compile(Net(3), **kw)  # why", "é = Net(3)\né.head.compile(**kw)  # why"),
-        ('net = compile(net, mode="default")\r\n', "net.head.compile(mode='default')"),
+        (
+            "é = th.compile(Net(3), **kw)  # why",
+            f"é = Net(3)\né.head.compile(**kw)\né = th.{KEEP}(é){WHY}  # why",
+        ),
+        ('net.compile(mode="default")\r\n', "net.head.compile(mode='default')"),
         (
             "if fast:\n\t# note\n\tself.m = torch.compile(\n\t\tm,  # big\n\t)\nrun()\n",
-            "if fast:\n\t# note\n\tself.m = m\n\tself.m.head.compile()\nrun()",
+            "if fast:\n\t# note\n\tself.m = m\n\tself.m.head.compile()\n"
+            f"\tself.m = torch.{KEEP}(self.m){WHY}\nrun()",
         ),
     ],
 )
@@ -51,6 +57,7 @@ def test_every_argument_and_all_around_it_is_kept(source, expected):
         "net = torch.compile(net, backend=make_backend())",  # each block would get its own
         "net = torch.compile(net, backend='a secret')",  # it would be masked
         "torch.compile(Net())",
+        "net = compile(net)",  # the wrapper could not be kept
     ],
 )
 def test_no_code_is_offered_for_a_statement_that_does_more(source):

@@ -1,7 +1,8 @@
 """A log call, a warning or a print breaks the graph.
 
 Dynamo cannot put it in a graph, so it ends the graph there and traces much of the code again. Tell
-Dynamo to ignore that function, or guard the line. Either way it no longer runs in compiled code.
+Dynamo to ignore a logger or a warning, or guard the line: it then no longer runs in compiled code.
+A print can be put off until the graph has run. One that goes to a file is data, and no log call.
 """
 
 from __future__ import annotations
@@ -20,13 +21,20 @@ from otel_pt2.model.findings import Fix
 _FUNCTIONS = {"print": "builtins.print", "_warnings.warn": "warnings.warn"}
 _STANDARD = ("debug", "info", "warning", "error", "exception", "critical", "log")
 _PRICE = "It then no longer runs in compiled code, so nothing is logged from there."
+_SCREENS = ("", "sys.stdout", "sys.stderr", "stdout", "stderr")
+_REORDERED = "torch._dynamo.config.reorderable_logging_functions"
+_PUT_OFF = (
+    "Have Dynamo put off each print until its graph has run. A tensor that is changed in place "
+    "meanwhile is printed with its new value."
+)
 
 
 class LogCall(BreakRule):
     WHAT, IDS = "a log call", (kinds.LOGGER,)
 
     def recognises(self, each: Break) -> bool:
-        return super().recognises(each) or bool(_function(each))
+        is_data = each.fact.callee == "print" and syntax.prints_to(each.line.text) not in _SCREENS
+        return super().recognises(each) or (bool(_function(each)) and not is_data)
 
     def cure(self, each: Break, case: Case) -> Cure:
         (module, _, name), offered = _function(each).partition("."), case.job.features
@@ -37,15 +45,22 @@ class LogCall(BreakRule):
         formats = not each.origin.file and syntax.computes_an_argument(each.line.text)
         is_added = name.startswith("Logger.") and name[7:] not in _STANDARD  # to Python's class
         is_known = module and (not is_added or package_of(each.origin.file))
-        if not is_known or setting not in offered or formats or cure_for_counters(each, case):
+        is_stuck = formats or (name == "print" and not _can_be_put_off(each))
+        if not is_known or setting not in offered or is_stuck or cure_for_counters(each, case):
             return Cure(
                 "Move the call out of the compiled code, or make it only when "
                 f"torch.compiler.is_compiling() is false. {_PRICE}"
             )
+        if name == "print":  # ignoring it would also drop each print to a file, anywhere
+            return Cure(_PUT_OFF, Fix(setup=("import torch._dynamo", f"{_REORDERED}.add(print)")))
         add = f"{setting}.add({module}.{name})"
         last = _once_added(add, name[7:], each.origin.file) if is_added else (add,)
         setup = (f"import {module}", "import torch._dynamo", *last)
         return Cure(f"Have Dynamo ignore {module}.{name}. {_PRICE}", Fix(setup=setup))
+
+
+def _can_be_put_off(each: Break) -> bool:
+    return each.fact.within in ("", "loop") and syntax.prints_plainly(each.line.text)
 
 
 def _once_added(statement: str, method: str, callers_file: str) -> tuple[str, ...]:

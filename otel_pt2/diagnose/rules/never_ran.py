@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from otel_pt2.diagnose import syntax
-from otel_pt2.diagnose.compile_call import NO_WRAPPER, compile_call
+from otel_pt2.diagnose.compile_call import compile_call
 from otel_pt2.diagnose.job import Job
 from otel_pt2.diagnose.rule import Cure, Rule, file_name
 from otel_pt2.facts.wrapper import NeverRan
@@ -53,4 +53,4 @@ def _cure(fact: NeverRan) -> Cure:
         return Cure(advice)
     forward = f"{call.module}.forward"
     fix = call.replaced_by(f"{forward} = {call.compiled(forward)}")
-    return Cure(f"{advice} {NO_WRAPPER}", fix)
+    return Cure(advice, fix)

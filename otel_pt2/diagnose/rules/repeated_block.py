@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from otel_pt2.diagnose.case import Case, costs_of
-from otel_pt2.diagnose.compile_call import NO_WRAPPER
 from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.facts.graph import GraphShape
 from otel_pt2.model.findings import Finding
@@ -79,4 +78,4 @@ def _cure(kind: str, case: Case) -> Cure:
         f"{step}if type({block}).__name__ == {kind!r}:",
         f"{step * 2}{compiled}",
     )
-    return Cure(f"{advice} {NO_WRAPPER}" if call.compiler else advice, fix)
+    return Cure(advice, fix)

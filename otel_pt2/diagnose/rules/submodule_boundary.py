@@ -12,7 +12,6 @@ from collections.abc import Iterator
 
 from otel_pt2.diagnose.break_rule import BreakGroupRule, rule_for
 from otel_pt2.diagnose.case import Case, costs_of
-from otel_pt2.diagnose.compile_call import NO_WRAPPER
 from otel_pt2.diagnose.rule import Cure
 from otel_pt2.facts.wrapper import MainSubmodule
 from otel_pt2.model.code import is_users
@@ -76,4 +75,4 @@ def _cure(main: MainSubmodule, case: Case) -> Cure:
     child = f".{main.name}" if is_plain else f".get_submodule({main.name!r})"
     if not (compiled := call.in_place(call.module + child, case.job.features)):
         return Cure(advice)
-    return Cure(f"{advice} {NO_WRAPPER}" if call.compiler else advice, call.replaced_by(compiled))
+    return Cure(advice, call.replaced_by(compiled))

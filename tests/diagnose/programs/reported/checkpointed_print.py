@@ -21,7 +21,7 @@ class Mixer(nn.Module):
 
     def mix(self, x):
         x = x + self.tokens(x.mT).relu().mT
-        print("mixed tokens", tuple(x.shape))  # <- here
+        print("mixed tokens", tuple(x.shape))  # <- here  # goes
         return x + self.channels(x).relu()
 
     def forward(self, x):
