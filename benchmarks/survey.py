@@ -18,7 +18,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.library import architectures
+from benchmarks import architectures
 from tests.support import advice
 
 SIZE_RULES = ("varying-shape", "pinned-size", "size-condition", "size-one")

@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
         if status := _run_job(program, capture, job_id):
             return child.exit_as(status)
         _say("", captures.summary_of(capture, is_kept=bool(kept)), "")
-        _say(f"== 2. otel-pt2 try --horizon {HORIZON} demo.py ==")
+        _say(f"== 2. otel-pt2 try --in-place --horizon {HORIZON} demo.py ==")
         status = _try_fixes(Path(scratch))
     if endpoint:
         _say("", f"otel-pt2: in your backend, the first run has the job id {job_id}")
@@ -58,7 +58,9 @@ def _run_job(program: Path, capture: Path, job_id: str) -> int:
 
 
 def _try_fixes(scratch: Path) -> int:
-    search = trial.try_fixes([sys.executable, PROGRAM.name], scratch, horizon=HORIZON)
+    # It writes nothing, so the demo also works where a job cannot be isolated.
+    options = trial.Options(horizon=HORIZON, in_place=True)
+    search = trial.try_fixes([sys.executable, PROGRAM.name], scratch, options)
     result = result_of(search)
     _say(render_result(result, search.added_variables, scratch, search.last_words).rstrip())
     return trial.exit_status(search, result)

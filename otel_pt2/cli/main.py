@@ -40,6 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:  # only the chosen command pays for its imports
+            if name in ("try", "demo") and os.name != "posix":
+                parser.error(f"{name} needs Linux or macOS")
             module = importlib.import_module(f"otel_pt2.cli.{_MODULES.get(name, name)}")
             module.add_arguments(subparser)
             subparser.set_defaults(execute=module.execute)

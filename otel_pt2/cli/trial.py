@@ -5,27 +5,35 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import functools
 import json
 import math
 import os
+import re
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from otel_pt2.cli.report import print_notes
 from otel_pt2.cli.run import resolve_command
+from otel_pt2.diagnose.rules import ORDER
 from otel_pt2.errors import BadInputError
 from otel_pt2.model.findings import Fix
 from otel_pt2.model.words import count, duration, printable
 from otel_pt2.report.terminal import render_settings
 from otel_pt2.settings import sdk_disabled
+from otel_pt2.trial.candidates import OWN, RIVALS, Candidate
+from otel_pt2.trial.isolation.sandbox import Sandbox
+from otel_pt2.trial.own_patch import patched
 from otel_pt2.trial.progress import Narrator
 from otel_pt2.trial.result import TrialResult, result_of
+from otel_pt2.trial.resuming import note_set_up, open_output
 from otel_pt2.trial.runner import Runner
+from otel_pt2.trial.scratch import scratch_folder
 from otel_pt2.trial.search import Search
 from otel_pt2.trial.terminal import render_result
+from otel_pt2.trial.variant import CannotApplyError, Variant
 
 FORMAT_VERSION = 1
 STEPS, HORIZON, BUDGET_SECONDS = 200, 10_000, 3600
@@ -48,32 +56,86 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"for the whole trial (default: {BUDGET_SECONDS})",
     )
+    many = functools.partial(add, action="append", default=[])
+    many("--only", metavar="RULE_OR_FINGERPRINT", help="try only the fixes of these findings")
+    many("--patch", type=Path, metavar="FILE", help="try a change of your own, as a unified diff")
+    many("--env", metavar="NAME=VALUE", help="try a variable of your own")
+    add("--network", action="store_true", help="let the job reach the network")
+    add("--in-place", action="store_true", help="run on your real files, which the job will change")
     add("--output", type=Path, metavar="DIR", help="keep the result and each run's capture there")
+    add("--resume", action="store_true", help="go on with the trial in --output")
     add("--json", action="store_true", help="print the result as JSON")
     add("command", nargs=argparse.REMAINDER, help="a script, or any command")
 
 
+@dataclasses.dataclass
+class Options:
+    steps: int = STEPS
+    horizon: int = HORIZON
+    budget: float = BUDGET_SECONDS
+    network: bool = False
+    in_place: bool = False
+    output: Path | None = None
+    resume: bool = False
+
+
 def execute(arguments: argparse.Namespace) -> int:
     command = resolve_command(arguments.command, "try")
-    for name, least in (("steps", 1), ("horizon", 0), ("budget", 1)):
-        if not least <= getattr(arguments, name) < math.inf:
-            raise BadInputError(f"--{name} must be {least} or more")
-    if sdk_disabled():
-        raise BadInputError("try reads each run's capture, so OTEL_SDK_DISABLED must not be true")
-    if os.name != "posix":
-        raise BadInputError("try needs Linux or macOS")
-    output = arguments.output and _empty_folder(arguments.output)
-    search = try_fixes(
-        command, Path.cwd(), arguments.steps, arguments.horizon, arguments.budget, output
-    )
+    options = Options(*(getattr(arguments, each.name) for each in dataclasses.fields(Options)))
+    _check(options)
+    own = [*(_own_patch(each, options) for each in arguments.patch), *map(_own_env, arguments.env)]
+    search = try_fixes(command, Path.cwd(), options, own, _names(arguments.only))
     result, added = result_of(search), search.added_variables
     text = render_result(result, added, Path.cwd(), search.last_words)
-    if output:
-        _keep(output, result, text, added)
+    if options.output:
+        _keep(options.output, result, text, added)
     sys.stdout.buffer.write(_as_bytes(_as_json(result) if arguments.json else text))
-    if arguments.json and search.best and not search.best.has_run and not output:
+    sys.stdout.flush()
+    if arguments.json and search.best and not search.best.has_run and not options.output:
         print_notes(["to see the job's own output, leave out --json, or add --output DIR"])
+    if search.cut_short:
+        how = "add --resume to the same command" if options.output else "--resume needs --output"
+        print_notes([f"to go on from here, {how}"])
     return exit_status(search, result)
+
+
+def _check(options: Options) -> None:
+    for name, least in (("steps", 1), ("horizon", 0), ("budget", 1)):
+        if not least <= getattr(options, name) < math.inf:
+            raise BadInputError(f"--{name} must be {least} or more")
+    if options.resume and not options.output:
+        raise BadInputError("--resume needs the --output of the trial to go on with")
+    if sdk_disabled():
+        raise BadInputError("try reads each run's capture, so OTEL_SDK_DISABLED must not be true")
+
+
+def _names(lists: list[str]) -> list[str]:
+    names = [name.strip() for each in lists for name in each.split(",")]
+    for name in names:
+        if name not in (*ORDER, *RIVALS) and not re.fullmatch("[0-9a-f]{8,}", name):
+            raise BadInputError(f"--only: {printable(name)!r} is neither a rule nor a fingerprint")
+    return names
+
+
+def _own_patch(path: Path, options: Options) -> Candidate:
+    name = printable(str(path))
+    try:
+        edited = patched(Variant(), patch := path.read_bytes()).files
+    except OSError as error:
+        raise BadInputError(f"--patch: cannot read {name}: {error.strerror}") from None
+    except CannotApplyError as error:
+        raise BadInputError(f"--patch {name}: {printable(str(error))}") from None
+    if options.in_place and not all(
+        each.endswith(".py") and os.path.exists(each) for each in edited
+    ):
+        raise BadInputError(f"--patch {name}: with --in-place it can only change Python files")
+    return Candidate(OWN, f"Your patch {name}", "", Fix(), patch=patch)
+
+
+def _own_env(setting: str) -> Candidate:
+    if not (found := re.fullmatch(r"(?s)([A-Za-z_]\w*)=(.*)", setting, re.ASCII)):
+        raise BadInputError("--env needs NAME=VALUE")
+    return Candidate(OWN, f"Your variable {found[1]}", "", Fix({found[1]: found[2]}))
 
 
 def exit_status(search: Search, result: TrialResult) -> int:
@@ -83,32 +145,51 @@ def exit_status(search: Search, result: TrialResult) -> int:
 def try_fixes(
     command: Sequence[str],
     working_folder: Path,
-    steps: int = STEPS,
-    horizon: int = HORIZON,
-    budget: float = BUDGET_SECONDS,
-    output: Path | None = None,
+    options: Options,
+    own: Sequence[Candidate] = (),
+    only: Sequence[str] = (),
 ) -> Search:
     narrator = Narrator()
-    narrator.say(
-        f"otel-pt2: your job will run several times, for up to {count(steps, 'step')} each and "
-        f"{duration(budget)} in all. Whatever it writes, logs or uploads, it will do each time. "
-        "Ctrl-C stops the trial and reports what is known."
-    )
-    with tempfile.TemporaryDirectory(prefix="otel-pt2-try-") as scratch:
+    set_up = command, working_folder, options.steps, options.network, options.in_place
+    output = options.output and open_output(options.output, set_up, resume=options.resume)
+    with scratch_folder() as scratch:
+        sandbox = None
+        if not options.in_place:
+            sandbox = Sandbox(command, working_folder, scratch, has_network=options.network)
+        try:
+            (runs := (output or scratch) / "runs").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInputError(f"--output: cannot write there: {error.strerror}") from None
+        narrator.say(
+            f"otel-pt2: your job will run several times, for about {count(options.steps, 'step')} "
+            f"each and up to {duration(options.budget)} in all. {_what_lasts(options)} "
+            "Ctrl-C stops the trial and reports what is known."
+        )
         runner = Runner(
             command,
             working_folder,
-            steps=steps,
-            budget=budget,
-            scratch=Path(scratch),
-            output=(output or Path(scratch)) / "runs",
+            steps=options.steps,
+            budget=options.budget,
+            sandbox=sandbox,
+            scratch=scratch,
+            output=runs,
             narrator=narrator,
+            on_first=lambda run: note_set_up(runs, set_up, run.sources),
         )
-        search = Search(runner, horizon)
+        search = Search(runner, options.horizon, own, only)
+        if not options.resume:
+            note_set_up(runs, set_up)
         with _interruptible(runner):
             search.run()
     narrator.say("")
     return search
+
+
+def _what_lasts(options: Options) -> str:
+    if options.in_place:
+        return "Whatever it writes, logs or uploads, it will do for real each time."
+    network = "but what it uploads stays" if options.network else "and it has no network"
+    return f"What it writes vanishes after each run, {network}."
 
 
 @contextlib.contextmanager
@@ -128,18 +209,6 @@ def _interruptible(runner: Runner) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _empty_folder(path: Path) -> Path:
-    name = printable(str(path))
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        if any(path.iterdir()):
-            raise BadInputError(f"--output: {name} is not empty: name a new folder")
-        (path / "runs").mkdir()
-    except OSError as error:
-        raise BadInputError(f"--output: cannot write in {name}: {error.strerror}") from None
-    return path.absolute()
-
-
 def _keep(folder: Path, result: TrialResult, text: str, added: dict[str, str]) -> None:
     files = {
         "result.txt": text,
@@ -147,6 +216,11 @@ def _keep(folder: Path, result: TrialResult, text: str, added: dict[str, str]) -
         "fixes.patch": result.patch,
         "variables.sh": render_settings(Fix(added)) + "\n" * bool(added),
     }
+    for stale in folder.glob("unclear-*"):  # from before it was resumed
+        stale.unlink()
+    for number, row in enumerate(result.unclear, 1):
+        files[f"unclear-{number}.patch"] = row.patch
+        files[f"unclear-{number}.sh"] = render_settings(Fix(row.env)) + "\n" * bool(row.env)
     for name, content in files.items():
         (folder / name).write_bytes(_as_bytes(content))
 

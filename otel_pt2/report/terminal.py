@@ -151,6 +151,8 @@ def _causes(summary: Summary) -> Iterator[str]:
         yield from (f"{_INDENT}    {line}" for line in cause.fix.edit.splitlines())
         if cause.fix.env or cause.fix.setup:
             yield f"{_INDENT}Its setting is printed below, after the summary."
+        if not cause.fix:
+            yield f"{_INDENT}To measure a change of your own: otel-pt2 try --patch FILE"
         if said := in_pytorchs_words(cause):
             yield _INDENT + UNCHECKED
             yield from (line for each in said for line in wrapped(each, f"{_INDENT}  > "))

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from otel_pt2.facts.wrapper import CompiledAt
 from otel_pt2.model.code import Place, is_users
-from otel_pt2.model.findings import Finding, Fix
+from otel_pt2.model.findings import Finding, Fix, joined
 from otel_pt2.trial.measurement import JobRun
+from otel_pt2.trial.own_patch import patched
 from otel_pt2.trial.rivals import CompileSite
+from otel_pt2.trial.variant import Variant
 
 RULES_ON_SIZES = (
     "varying-shape",
@@ -19,6 +22,8 @@ RULES_ON_SIZES = (
     "late-size",
     "prefill-and-decode",
 )
+OWN, ALL_SETTINGS = "own", "all-settings"
+RIVALS = ("static-sizes", "dynamic-sizes", "whole-model", ALL_SETTINGS, OWN)  # of no rule
 DEFAULT_RECOMPILE_LIMIT = 8  # a job with more shapes cannot have a compile for each
 _KINDS_ON_CACHES = ("cache_bypass", "uncached_tuning")
 _STATIC = (
@@ -34,62 +39,79 @@ class Candidate(NamedTuple):
     title: str
     advice: str
     fix: Fix
-    script: str  # the file that takes settings in Python
-    about: str  # the same for this mistake in each run
+    site: Place = Place()  # settings in Python go above it
+    about: tuple[str, ...] = ()  # the fingerprints of its findings
     pays_on_second_start: bool = False
+    patch: bytes = b""  # the user's own
 
     @property
     def key(self) -> str:
-        return repr((self.rule, self.about, self.fix.env, self.fix.setup, self.fix.edit))
+        """The same for this fix of this mistake in each run."""
+        about = () if self.fix.env or self.fix.setup else self.about or self.site.file
+        return repr((self.rule, about, self.fix.env, self.fix.setup, self.fix.edit, self.patch))
+
+    @property
+    def is_words(self) -> bool:
+        return not (self.fix or self.patch)
+
+    def applied_to(self, variant: Variant) -> Variant:
+        return patched(variant, self.patch) if self.patch else variant.with_fix(self.fix, self.site)
 
 
 def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
-    """The candidates of a group mend the same thing, so at most one of them is kept."""
+    """The candidates of a group mend the same mistake, so at most one of them is kept."""
     places = {
-        each.ids: found.line.place if (found := each.one(CompiledAt)) else Place()
+        each.ids: found.line.place if (found := each.one(CompiledAt)) else each.function.call_site
         for each in run.compiles
     }
+    places = {ids: place for ids, place in places.items() if is_users(place.file)}
+    first = next(iter(places.values()), Place())
     are_few = run.output_shapes <= DEFAULT_RECOMPILE_LIMIT
-    for finding in run.findings:
-        if finding.verdict == "accepted":
-            continue
-        script = next(filter(is_users, (run.script, finding.place.file)), "")
-        group = [_own(finding, script)] * (finding.verdict == "fix")
-        if finding.rule in RULES_ON_SIZES and finding.root in places:
-            site = CompileSite(run.variant, places[finding.root])
+    mistakes: dict[object, list[Finding]] = defaultdict(list)
+    for each in (each for each in run.findings if each.verdict != "accepted"):
+        # One short batch shows in training and in evaluation, and in each part of a model.
+        on_sizes = each.rule in RULES_ON_SIZES and each.root and places.get(each.root)
+        mistakes[on_sizes or (each.rule, each.title)].append(each)
+    for place, findings in mistakes.items():
+        about = tuple(each.fingerprint for each in findings)
+        # A job that fails has nothing to lose by a suggestion.
+        own = [f for f in findings if f.verdict == "fix" or (f.fix and not run.has_run)]
+        group = [_of_findings(own, first, about)] if own else []
+        if isinstance(place, Place):
+            site = CompileSite(run.variant, place)
             if site.was_given(dynamic=False):
                 continue
-            values = [True] * (finding.verdict == "fix" and not finding.fix) + [False] * are_few
+            values = [True] * any(not each.fix for each in own) + [False] * are_few
             group += [
-                _sizes(site, value, finding.fingerprint, script)
+                _sizes(site, value, first, about)
                 for value in values
                 if site.dynamic is not value and not site.was_given(dynamic=True)
             ]
         if group:
             yield group
+    if not run.has_run:
+        fix = joined(each.fix.settings for each in run.findings if each.verdict != "accepted")
+        title, advice = "All of the findings' settings", "Use the settings together."
+        yield from [[Candidate(ALL_SETTINGS, title, advice, fix, first)]] * bool(fix)
+        return
     for place in dict.fromkeys(places.values()):
         site = CompileSite(run.variant, place)
         if site.dynamic is True and are_few and not site.was_given(dynamic=True):
-            yield [_sizes(site, False, place.file, "")]
+            yield [_sizes(site, False, place, ())]
         if fix := site.whole_model():
             title = "Compile the whole model, in place of its blocks"
-            yield [Candidate("whole-model", title, _WHOLE, fix, "", place.file)]
+            yield [Candidate("whole-model", title, _WHOLE, fix, place)]
 
 
-def _own(finding: Finding, script: str) -> Candidate:
-    return Candidate(
-        finding.rule,
-        finding.title,
-        finding.advice,
-        finding.fix,
-        script,
-        finding.fingerprint,
-        finding.kind in _KINDS_ON_CACHES,
-    )
+def _of_findings(findings: list[Finding], site: Place, about: tuple[str, ...]) -> Candidate:
+    main = next((each for each in findings if each.fix), findings[0])
+    fix = main.fix if main.fix.edits else joined(each.fix.settings for each in findings)
+    is_on_caches = main.kind in _KINDS_ON_CACHES
+    return Candidate(main.rule, main.title, main.advice, fix, site, about, is_on_caches)
 
 
-def _sizes(site: CompileSite, is_dynamic: bool, about: str, script: str) -> Candidate:
+def _sizes(site: CompileSite, is_dynamic: bool, place: Place, about: tuple[str, ...]) -> Candidate:
     fix = site.with_dynamic(is_dynamic)
     if is_dynamic:
-        return Candidate("dynamic-sizes", "Make every size dynamic", _DYNAMIC, fix, script, about)
-    return Candidate("static-sizes", "Compile each size by itself", _STATIC, fix, script, about)
+        return Candidate("dynamic-sizes", "Make every size dynamic", _DYNAMIC, fix, place, about)
+    return Candidate("static-sizes", "Compile each size by itself", _STATIC, fix, place, about)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -14,11 +13,12 @@ from otel_pt2.facts.recompile import LimitHit
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.findings import Finding
 from otel_pt2.offline.load import load_runs
-from otel_pt2.report.run import Run, total_seconds
-from otel_pt2.trial.plan import RECORD, WARM_UP_STEPS
+from otel_pt2.report.run import Run, cpu_seconds, total_seconds
+from otel_pt2.trial.plan import OPTIMIZER, RECORD, WARM_UP_STEPS, step_begun_by
 from otel_pt2.trial.variant import Variant
 
 Ending = Literal["finished", "stopped", "failed", "hung"]
+Lines = list[dict[str, Any]]
 
 
 class Returned(NamedTuple):
@@ -29,6 +29,14 @@ class Returned(NamedTuple):
     drew: bool  # random numbers
 
 
+@dataclass
+class Step:
+    seconds: float | None = None  # unless the run was a timed one, with the digests of outputs
+    has_compiled: bool = False
+    modes: Counter[bool] = field(default_factory=Counter)  # its calls, by whether they had grad
+    graphs: list[str | None] = field(default_factory=list)
+
+
 @dataclass(eq=False)
 class JobRun:
     variant: Variant
@@ -37,11 +45,11 @@ class JobRun:
     ending: Ending
     last_words: str  # of a run that failed
     wall_seconds: float
-    records: list[list[dict[str, Any]]] = field(default_factory=list)  # by process, in rank order
+    records: list[Lines] = field(default_factory=list)  # by process, in rank order
     captured: Run | None = None
 
-    def read(self, records: Path) -> None:
-        for path in records.glob(f"*{RECORD}"):
+    def read(self) -> None:
+        for path in (self.folder / "records").glob(f"*{RECORD}"):
             # What follows the last newline was cut short by the end of the process.
             if lines := path.read_text().split("\n")[:-1]:
                 self.records.append(list(map(json.loads, lines)))
@@ -56,12 +64,13 @@ class JobRun:
         return self.ending in ("finished", "stopped")
 
     @property
-    def script(self) -> str:
-        return str(self.records[0][0]["main"]) if self.records else ""
-
-    @property
     def start_up_cpu(self) -> float:
         return float(self.records[0][0]["start_up_cpu"]) if self.records else 0
+
+    @property
+    def sources(self) -> set[str]:
+        """The user's own modules that it had imported by its first call."""
+        return {path for lines in self.records for path in lines[0]["sources"]}
 
     @property
     def findings(self) -> list[Finding]:
@@ -80,14 +89,9 @@ class JobRun:
     def limit_hits(self) -> int:
         return sum(each.one(LimitHit) is not None for each in self.compiles)
 
-    @cached_property
+    @property
     def compile_cpu(self) -> float:
-        """That of the compiling threads, the C++ compiler and the compile workers."""
-        tools: dict[str, float] = defaultdict(float)
-        for lines in self.records:
-            tools[lines[0]["rank"]] += max(line.get("tools_cpu", 0) for line in lines)
-        own = sum(each.cpu_time or 0 for each in self.compiles if each.outer is None)
-        return own + max(tools.values(), default=0)
+        return cpu_seconds(self.compiles)
 
     @property
     def compile_seconds(self) -> float:
@@ -96,42 +100,68 @@ class JobRun:
 
     @cached_property
     def calls(self) -> Counter[str]:
-        """Calls of each compiled function, in the process that made the most calls."""
+        """Of each compiled function and each optimizer, in the process that made the most."""
         each = (Counter(line["call"] for line in lines if "call" in line) for lines in self.records)
         return max(each, key=Counter.total, default=Counter())
 
+    @cached_property
+    def _steppers(self) -> list[str]:
+        holders = {line.get("stepper") for lines in self.records for line in lines}
+        return [each for each in self.calls if each.startswith(OPTIMIZER) or each in holders]
+
     @property
     def leader(self) -> str:
-        return max(self.calls, key=self.calls.__getitem__, default="")
+        return max(self._steppers or self.calls, key=self.calls.__getitem__, default="")
 
     @property
     def steps(self) -> int:
         return self.calls[self.leader]
 
     @cached_property
+    def _steps_by_process(self) -> list[dict[int, Step]]:
+        return [_steps_in(lines, self.leader) for lines in self.records]
+
+    @cached_property
     def compiling_steps(self) -> list[int]:
         """The steps in which any rank compiled."""
-        found, leader = set(), self.leader
-        for lines in self.records:
-            step = -1
-            for line in lines:
-                step += line.get("call") == leader
-                if "compile" in line:
-                    found.add(step)
-        return sorted(found)
+        steps = (each for found in self._steps_by_process for each in found.items())
+        return sorted({number for number, step in steps if step.has_compiled})
+
+    @cached_property
+    def _steady_steps(self) -> dict[int, Step]:
+        """On its first rank, without the warm-up and the steps that compiled or evaluated."""
+        found = next((each for each in self._steps_by_process if len(each) > 1), {})
+        whole = {n: step for n, step in found.items() if n >= WARM_UP_STEPS and step.seconds}
+        # A step may make calls without grad as a rule, such as those of a teacher.
+        usual = min((step.modes[False] for step in whole.values()), default=0)
+        return {
+            number: step
+            for number, step in whole.items()
+            if number not in self.compiling_steps
+            and (step.modes[False] == usual or not self._steppers)
+        }
 
     @cached_property
     def step_seconds(self) -> dict[int, float]:
-        """On its first rank, without the warm-up and the steps that compiled.
+        return {number: step.seconds or 0 for number, step in self._steady_steps.items()}
 
-        Unless the run was a timed one, they take in the digests of the outputs.
-        """
-        each = (_step_seconds(lines, self.leader) for lines in self.records)
-        return {
-            step: seconds
-            for step, seconds in next(filter(None, each), {}).items()
-            if step >= WARM_UP_STEPS and step not in self.compiling_steps
-        }
+    @property
+    def graphs(self) -> dict[int, list[str | None]]:
+        """Those that each steady step ran."""
+        return {number: step.graphs for number, step in self._steady_steps.items()}
+
+    @property
+    def modes(self) -> list[str]:
+        return self._named([step for each in self._steps_by_process for step in each.values()])
+
+    @property
+    def timed_modes(self) -> list[str]:
+        return self._named(list(self._steady_steps.values()))
+
+    def _named(self, steps: list[Step]) -> list[str]:
+        names = ("training", "evaluation") if self._steppers else ("calls with grad", "inference")
+        seen = {not has_grad for step in steps for has_grad in step.modes}
+        return [names[each] for each in sorted(seen)]
 
     @property
     def output_shapes(self) -> int:
@@ -156,7 +186,16 @@ class JobRun:
         return dict(found)
 
 
-def _step_seconds(lines: list[dict[str, Any]], leader: str) -> dict[int, float]:
-    starts = [line["at"] for line in lines if line.get("call") == leader and "at" in line]
-    timed = {line["step"]: line["seconds"] for line in lines if "step" in line}
-    return timed or dict(enumerate(end - start for start, end in itertools.pairwise(starts)))
+def _steps_in(lines: Lines, leader: str) -> dict[int, Step]:
+    steps: dict[int, Step] = defaultdict(Step)
+    number = step_begun_by(leader, -1)
+    for line in lines:
+        if line.get("call") == leader:
+            steps[number].seconds = line["after"]
+            number += 1
+        step = steps[number]
+        if "call" in line and not line["call"].startswith(OPTIMIZER):
+            step.modes[line["has_grad"]] += 1
+        step.has_compiled |= "compile" in line
+        step.graphs += line.get("graphs", ())
+    return steps

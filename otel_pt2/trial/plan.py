@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 PLAN_FILE = "_OTEL_PT2_TRIAL_PLAN"  # the variable that names it
 RECORD, STOPPED = ".record", ".stopped"  # suffixes of a process's files in the plan's folder
+ALIVE = "alive"  # a file there, which the trial keeps locked
+OPTIMIZER = "the optimizer"  # its steps are recorded as calls of this name
 
 WARM_UP_STEPS = 3
 TURN_STEPS = 3
@@ -22,8 +24,7 @@ class Plan(NamedTuple):
     steps: int
     folder: str
     cache: str
-    trial_pid: int
-    edited: dict[str, str]  # the real path of each edited file, and the path of its new text
+    edited: dict[str, str]  # in place: the real path of each edited file, and that of its new text
     first_names: list[str]  # what the job's first run counted as calls
     leader: str  # a step lasts from one call of this to the next
     compiling_steps: list[int]  # they never run eagerly, so a timed run compiles what the first did
@@ -34,6 +35,11 @@ class Plan(NamedTuple):
     @staticmethod
     def load(path: str) -> Plan:
         return Plan(*json.loads(Path(path).read_text()))
+
+
+def step_begun_by(label: str, earlier_calls: int) -> int:
+    """A compiled call begins a step, and an optimizer ends one."""
+    return earlier_calls + label.startswith(OPTIMIZER)
 
 
 def round_of(step: int) -> int:

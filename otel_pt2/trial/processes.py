@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
@@ -53,7 +54,7 @@ def run_to_its_end(
             now = time.monotonic()
             if stopped := list(records.glob(f"*{STOPPED}")):
                 stops_at = min(stops_at, now + WAIT_FOR_RANKS_SECONDS)
-                if now > stops_at or _are_all(stopped, family):
+                if now > stops_at or _are_all(stopped):
                     return "stopped"
             elif now > hangs_at:
                 return "hung"
@@ -64,11 +65,21 @@ def run_to_its_end(
         _kill(job, _with_descendants(family))
 
 
-def _are_all(stopped: list[Path], family: set[psutil.Process]) -> bool:
-    ranks = stopped[0].read_text()
-    records = (stopped[0].with_name(f"{each.pid}{RECORD}") for each in family)
-    is_running = any(path.exists() and path.with_suffix(STOPPED) not in stopped for path in records)
+def _are_all(stopped: list[Path]) -> bool:
+    ranks, records = stopped[0].read_text(), stopped[0].parent.glob(f"*{RECORD}")
+    is_running = any(
+        _is_locked(each) for each in records if each.with_suffix(STOPPED) not in stopped
+    )
     return not is_running and len(stopped) >= (int(ranks) if ranks.isdecimal() else 1)
+
+
+def _is_locked(path: Path) -> bool:
+    with path.open() as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:  # expected: its process lives
+            return True
+    return False
 
 
 def _with_descendants(known: set[psutil.Process]) -> set[psutil.Process]:

@@ -103,7 +103,8 @@ def _only_holds(statement: ast.stmt, call: ast.expr | None) -> bool:
     if isinstance(statement, ast.For | ast.If):
         is_alone = len(statement.body) == 1 and not statement.orelse
         return is_alone and _only_holds(statement.body[0], call)
-    return isinstance(statement, ast.Expr | ast.Assign) and statement.value is call
+    # An assignment makes wrappers, and checkpoints have those in their keys.
+    return isinstance(statement, ast.Expr) and statement.value is call
 
 
 def _owner_of_blocks(blocks: ast.expr) -> str:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from otel_pt2.model.findings import Urgency
-from otel_pt2.trial.candidates import Candidate, rival_groups
-from otel_pt2.trial.judge import Judge, Ruling
+from otel_pt2.trial.candidates import OWN, Candidate, rival_groups
+from otel_pt2.trial.judge import Judge
 from otel_pt2.trial.measurement import JobRun
 from otel_pt2.trial.runner import CutShortError, Runner
 from otel_pt2.trial.variant import CannotApplyError, Variant
+from otel_pt2.trial.weighing import Ruling, Saving
 
 MOST_FOLLOWED = 3  # fixes on top of one that does not pay by itself
-IN_WORDS = Ruling("not_tried", "there is no setting or edit to try, so make this change yourself")
+IN_WORDS = Ruling(
+    "not_tried", "there is no setting or edit to try: make the change, and measure it with --patch"
+)
 
 
 @dataclass
@@ -20,15 +23,25 @@ class Trial:
     candidate: Candidate
     ruling: Ruling
     run: JobRun | None = None
+    against: JobRun | None = None
 
 
 class Search:
-    def __init__(self, runner: Runner, horizon: int) -> None:
+    """`own` are the user's candidates. `only` has rules and fingerprints, or is empty for all."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        horizon: int,
+        own: Sequence[Candidate] = (),
+        only: Collection[str] = (),
+    ) -> None:
         self.runner, self.horizon, self.judge = runner, horizon, Judge(runner, horizon)
         self.first: JobRun | None = None
         self.best: JobRun | None = None
         self.trials: list[Trial] = []
         self.cut_short = ""
+        self._own, self.only = own, set(only)
         self._seen: set[str] = set()
 
     @property
@@ -44,32 +57,43 @@ class Search:
     def run(self) -> None:
         try:
             self.first = self.best = self._first_run(Variant(), "the job as it is")
-            while group := self._next_group(self.best):
+            listed = {each.key: each for group in self._groups(self.first) for each in group}
+            self.runner.narrator.list_candidates(list(listed.values()), self.first)
+            while group := next(self._groups(self.best), None):
                 self._try_rivals(group, self.best)
             for each in (self.first, self.best):  # for the table
-                if each.has_run and each.compiles:
+                if each.has_run and each.compiles and self.horizon:
                     self.judge.repeat(each, "timed")
+            self.runner.discard_caches()
         except CutShortError as error:
             self.cut_short = str(error)
-            self._list_what_is_left(Ruling("not_tried", self.cut_short))
+            self._list_what_is_left()
 
     def _first_run(self, variant: Variant, name: str) -> JobRun:
         run = self.runner.first(variant, name)
         self.judge.names[run] = name
         return run
 
-    def _next_group(self, run: JobRun) -> list[Candidate]:
-        if not run.has_run and not any(f.urgency is Urgency.ENDED_THE_JOB for f in run.findings):
-            return []  # no fix of ours is about that failure
-        unseen = ([c for c in group if c.key not in self._seen] for group in rival_groups(run))
-        return next(filter(None, unseen), [])
+    def _groups(self, run: JobRun) -> Iterator[list[Candidate]]:
+        for group in (*([each] for each in self._own), *rival_groups(run)):
+            if left := [c for c in group if c.key not in self._seen and self._is_asked_for(c)]:
+                yield left
 
-    def _list_what_is_left(self, ruling: Ruling) -> None:
-        for trial in self.trials:
-            trial.ruling = ruling if not trial.ruling.reason else trial.ruling
-        while self.best and (group := self._next_group(self.best)):
+    def _is_asked_for(self, candidate: Candidate) -> bool:
+        is_named = not self.only.isdisjoint((candidate.rule, *candidate.about))
+        return not self.only or is_named or candidate.rule == OWN
+
+    def _list_what_is_left(self) -> None:
+        for trial in (each for each in self.trials if not each.ruling.reason):
+            reason = self.cut_short
+            if trial.run and trial.against and trial.run.has_run and trial.against.has_run:
+                measured = Saving.between(trial.against, trial.run).words
+                reason = f"{measured}, but {reason} before it was judged"
+            trial.ruling = Ruling("not_tried", reason)
+        while self.best and (group := next(self._groups(self.best), None)):
             self._seen.update(each.key for each in group)
-            self.trials += [Trial(each, ruling if each.fix else IN_WORDS) for each in group]
+            left = Ruling("not_tried", self.cut_short)
+            self.trials += [Trial(each, IN_WORDS if each.is_words else left) for each in group]
 
     def _try_rivals(self, group: list[Candidate], base: JobRun) -> None:
         winners: list[Trial] = []
@@ -89,51 +113,49 @@ class Search:
 
     def _try_and_follow(self, candidate: Candidate, base: JobRun) -> list[Trial]:
         chain = [self._try(candidate, base, [])]
-        while len(chain) <= MOST_FOLLOWED and (run := chain[-1].run):
-            if not (sequel := _sequel(chain, base, run)):
+        while len(chain) <= MOST_FOLLOWED and (run := chain[-1].run) and candidate.rule != OWN:
+            if not (sequel := next(filter(self._is_asked_for, _sequels(chain, base, run)), None)):
                 break
             chain.append(self._try(sequel, run, chain))
         return chain
 
     def _try(self, candidate: Candidate, base: JobRun, earlier: list[Trial]) -> Trial:
-        trial = Trial(candidate, Ruling("not_tried", ""))
+        trial = Trial(candidate, Ruling("not_tried", ""), against=self.best)
         self.trials.append(trial)
         try:
-            variant = base.variant.with_fix(candidate.fix, candidate.script)
+            variant = candidate.applied_to(base.variant)
         except CannotApplyError as error:
             trial.ruling = Ruling("not_tried", str(error))
             return trial
-        if not candidate.fix:
+        if candidate.is_words:
             trial.ruling = IN_WORDS
         elif any(variant == run.variant for run in self.runner.runs):
             self.trials.pop()  # the same fixes in another order
         else:
             assert self.best is not None
             rules = " and ".join(dict.fromkeys(each.candidate.rule for each in (*earlier, trial)))
-            trial.run = self._first_run(variant, f"with {rules}")
+            is_own = candidate.rule == OWN
+            name = f"with {candidate.title[0].lower()}{candidate.title[1:]}"
+            trial.run = self._first_run(variant, name if is_own else f"with {rules}")
             on_second = candidate.pays_on_second_start
-            verdict, reason = self.judge.rule(self.best, trial.run, by_second_start=on_second)
+            ruling = self.judge.rule(self.best, trial.run, by_second_start=on_second, is_own=is_own)
+            reason = ruling.reason
             if self.best is not base and not earlier:
                 reason = f"against the job {self.judge.names[self.best]}, {reason}"
-            trial.ruling = Ruling(verdict, f"with {rules}, {reason}" if earlier else reason)
-            self.runner.narrator.say(f"{verdict.replace('_', ' ').capitalize()}: {reason}.")
+            trial.ruling = ruling._replace(reason=f"with {rules}, {reason}" if earlier else reason)
+            self.runner.narrator.say(f"{ruling.verdict.replace('_', ' ').capitalize()}: {reason}.")
         return trial
 
 
-def _sequel(chain: list[Trial], base: JobRun, run: JobRun) -> Candidate | None:
-    """The fix to add to one that was refused, since it may only have uncovered the next mistake."""
+def _sequels(chain: list[Trial], base: JobRun, run: JobRun) -> list[Candidate]:
+    """Fixes to add to one that was not kept, since it may only have uncovered the next mistake."""
     verdict = chain[-1].ruling.verdict
-    if verdict not in ("no_gain", "slower", "crashes"):
-        return None
+    if verdict not in ("no_gain", "unclear", "slower", "crashes"):
+        return []
     applied = {trial.candidate.key for trial in chain}
-    findings = {each.fingerprint for each in run.findings}
-    fixes = [
-        first
-        for first, *_ in rival_groups(run)
-        if first.fix and first.key not in applied and first.about in findings
-    ]
+    fixes = [c for c, *_ in rival_groups(run) if c.fix and c.about and c.key not in applied]
     known = {each.key for group in rival_groups(base) for each in group}
     uncovered = [each for each in fixes if each.key not in known]
     # Two gains that each lie within the noise may together rise above it.
     has_helped = verdict == "no_gain" and run.forward_compiles < base.forward_compiles
-    return next(iter(uncovered + fixes * has_helped), None)
+    return uncovered + fixes * has_helped

@@ -25,33 +25,43 @@ def render_result(
 
     `last_words` are the job's own output, which the result must not hold.
     """
-    rows = {
-        "Kept": [row for row in result.trials if row.verdict == "kept"],
-        "Refused": [row for row in result.trials if row.verdict not in ("kept", "not_tried")],
-        "Not judged": [row for row in result.trials if row.verdict == "not_tried"],
-    }
-    head = result.problem.splitlines() or [*_headline(result, len(rows["Kept"])), *_table(result)]
-    sections = {
-        title: [line for row in some for line in _trial(row)] for title, some in rows.items()
-    }
+    titles = {"kept": "Kept", "unclear": "Unclear", "not_tried": "Not judged"}
+    sections = {title: list[str]() for title in ("Kept", "Unclear", "Refused", "Not judged")}
+    for row in result.trials:
+        sections[titles.get(row.verdict, "Refused")] += _trial(row)
     for name, text in last_words:
         sections[f"The last lines ({name})"] = [f"  | {line}" for line in text.splitlines()]
+    head = list(wrapped(result.problem, "")) or [*_headline(result), *_table(result)]
     parts = [render_sections(head, dict(sections))]
-    if result.patch:
-        is_here = result.patch_folder == str(working_folder.resolve())
-        folder = "" if is_here else f" -d {shlex.quote(printable(result.patch_folder))}"
-        parts.append(f"# The patch. Apply it with: patch -p1{folder}\n{result.patch[:-1]}")
-    parts.append(render_settings(Fix(added)))
-    return "\n\n".join(filter(None, parts)) + "\n"
+    for number, row in enumerate(result.unclear, 1):
+        parts.append(
+            f"# Unclear fix {number}, {row.rule}. Use it in place of what was kept, if any."
+        )
+        parts[-1] += "\n" + "\n".join(_changes(row, row.env, working_folder))
+    parts += ["# What was kept."] * bool(result.unclear and (result.patch or added))
+    parts += _changes(result, added, working_folder)
+    return "\n\n".join(parts) + "\n"
 
 
-def _headline(result: TrialResult, kept: int) -> Iterator[str]:
-    fixes = count(len(result.trials), "fix", "fixes")
+def _changes(found: TrialResult | TrialRow, added: dict[str, str], here: Path) -> Iterator[str]:
+    if found.patch:
+        is_here = found.patch_folder == str(here.resolve())
+        folder = "" if is_here else f" -d {shlex.quote(printable(found.patch_folder))}"
+        yield f"# The patch. Apply it with: patch -p1{folder}\n{found.patch[:-1]}"
+    if added:
+        yield render_settings(Fix(added))
+
+
+def _headline(result: TrialResult) -> Iterator[str]:
+    kept, unclear = sum(row.verdict == "kept" for row in result.trials), len(result.unclear)
+    fixes = count(len(result.trials), "fix", "fixes") + f", with {unclear} unclear" * bool(unclear)
     verdict = f"Kept {kept} of {fixes}" if result.trials else "There was no fix to try"
     yield (
         f"{verdict}, for a horizon of {count(result.horizon, 'step')}. "
         f"The trial took {count(result.runs, 'run')} and {duration(result.seconds)}."
     )
+    timed = " and ".join(result.timed_modes) or "nothing"
+    yield f"It saw {' and '.join(result.modes)}, and timed {timed}."
     if result.cut_short:
         yield f"This is what was known when {result.cut_short}."
     yield ""
@@ -71,7 +81,7 @@ def _table(result: TrialResult) -> Iterator[str]:
         yield f"  {title:<20}" + "".join(cell.rjust(20) for cell in cells)
     if _is_slower_than_eager(result.after):
         yield "  A compiled step is slower than an eager one, so compiling does not pay here."
-    if (result.after.steps or 0) < LEAST_STEPS:
+    if result.horizon and (result.after.steps or 0) < LEAST_STEPS:
         yield f"  Timing needs {LEAST_STEPS} steps, and the job made {result.after.steps}."
 
 
@@ -107,5 +117,5 @@ def _trial(row: TrialRow) -> Iterator[str]:
     first, *rest = wrapped(f"{row.title} [{row.rule}]", "    ")
     yield from (first[2:], *rest)
     yield from wrapped(f"{row.reason[:1].upper()}{row.reason[1:].rstrip('.')}.", "    ")
-    if row.verdict == "kept" or row.compiles is None:
+    if row.advice and (row.verdict in ("kept", "unclear") or row.compiles is None):
         yield from wrapped(f"Fix: {row.advice}", "    ")

@@ -27,6 +27,10 @@ class Ratio(NamedTuple):
     value: float
     noise: float  # up to the top of its 95% interval, which is the wider side
 
+    @property
+    def is_all_noise(self) -> bool:
+        return self.noise > self.value / 2
+
 
 def to_eager(seconds: Mapping[int, float], all_compiled: Mapping[int, float]) -> Ratio | None:
     """A compiled step as a share of an eager one. None if too few were timed.
@@ -40,7 +44,12 @@ def to_eager(seconds: Mapping[int, float], all_compiled: Mapping[int, float]) ->
 
 def change(before: Mapping[int, float], after: Mapping[int, float]) -> Ratio | None:
     """The new step as a share of the old. Step n is compared with step n, so sizes may vary."""
-    return _across_rounds(_log_ratios(before, after), DRIFT_SHARE * drift(before, after))
+    return _across_rounds(_log_ratios(before, after), least_noise(before, after))
+
+
+def least_noise(before: Mapping[int, float], after: Mapping[int, float]) -> float:
+    """What would be left of a change's noise after any number of steps."""
+    return math.hypot(LEAST_NOISE, DRIFT_SHARE * drift(before, after))
 
 
 def drift(before: Mapping[int, float], after: Mapping[int, float]) -> float:
@@ -57,7 +66,7 @@ def _log_ratios(before: Mapping[int, float], after: Mapping[int, float]) -> dict
     return {step: math.log(after[step] / before[step]) for step in before.keys() & after.keys()}
 
 
-def _across_rounds(logs: Mapping[int, float], other_noise: float = 0) -> Ratio | None:
+def _across_rounds(logs: Mapping[int, float], floor: float = LEAST_NOISE) -> Ratio | None:
     rounds: dict[int, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for step, value in logs.items():
         rounds[round_of(step)][is_eager_turn(step)].append(value)
@@ -75,6 +84,4 @@ def _across_rounds(logs: Mapping[int, float], other_noise: float = 0) -> Ratio |
     error = statistics.stdev(clipped) * math.sqrt(len(clipped)) / len(middle)
     students_t = 2 + 4.6 / (len(middle) - 1)  # at or a little above its 97.5% point
     value = math.exp(statistics.fmean(middle))
-    return Ratio(
-        value, value * math.expm1(math.hypot(students_t * error, LEAST_NOISE, other_noise))
-    )
+    return Ratio(value, value * math.expm1(math.hypot(students_t * error, floor)))

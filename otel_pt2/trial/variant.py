@@ -5,14 +5,19 @@ from __future__ import annotations
 import ast
 import difflib
 import io
+import itertools
 import os
+import re
 import tokenize
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from otel_pt2.model.code import short_path
+from otel_pt2.model.code import Place, short_path
 from otel_pt2.model.findings import Edit, Fix, is_list, joined
+from otel_pt2.model.words import short_digest
+
+_NOWHERE = Place()
 
 
 class CannotApplyError(Exception):
@@ -25,20 +30,30 @@ class Variant:
     files: dict[str, bytes] = field(default_factory=dict)  # by real path
     originals: dict[str, bytes] = field(default_factory=dict)
 
-    def with_fix(self, fix: Fix, script: str) -> Variant:
-        """`script` is the file that takes the fix's settings in Python."""
+    def with_fix(self, fix: Fix, site: Place = _NOWHERE) -> Variant:
+        """The fix's settings in Python go above `site`."""
         variant = Variant(joined([Fix(fix.env), Fix(self.env)]).env, self.files, self.originals)
         for edit in sorted(fix.edits, key=lambda each: (each.line, each.column), reverse=True):
             variant = variant._with_lines(edit.file, _edited(variant.lines_of(edit.file), edit))
         if fix.setup:
-            if not script:
-                raise CannotApplyError("its setting is Python, and the job has no script of yours")
-            variant = variant._with_lines(script, _with_setup(variant.lines_of(script), fix.setup))
+            if not site.file:
+                raise CannotApplyError("its setting is Python, and no line of yours compiles")
+            lines = _with_setup(variant.lines_of(site.file), fix.setup, site.line)
+            variant = variant._with_lines(site.file, lines)
         return variant
+
+    def with_file(self, file: str, new: bytes) -> Variant:
+        path = os.path.realpath(file)
+        old = self.bytes_of(file) if os.path.exists(path) else b""
+        return Variant(self.env, self.files | {path: new}, {path: old} | self.originals)
+
+    @property
+    def digest(self) -> str:
+        return short_digest(repr((sorted(self.env.items()), sorted(self.files.items()))))
 
     def lines_of(self, file: str) -> list[str]:
         """With their own line endings."""
-        data = self._bytes_of(file)
+        data = self.bytes_of(file)
         try:
             text = data.decode(_encoding_of(data))
             ast.parse(text)
@@ -46,20 +61,20 @@ class Variant:
             raise CannotApplyError(f"{short_path(file)} is no longer valid Python") from None
         return io.StringIO(text, newline="").readlines()
 
-    def _bytes_of(self, file: str) -> bytes:
+    def bytes_of(self, file: str) -> bytes:
+        path = os.path.realpath(file)
         try:
-            return self.files.get(os.path.realpath(file)) or Path(file).read_bytes()
+            return self.files[path] if path in self.files else Path(path).read_bytes()
         except OSError as error:
             raise CannotApplyError(f"cannot read {short_path(file)}: {error.strerror}") from None
 
     def _with_lines(self, file: str, lines: Iterable[str]) -> Variant:
-        path, old = os.path.realpath(file), self._bytes_of(file)
         try:
-            new = "".join(lines).encode(_encoding_of(old))
+            new = "".join(lines).encode(_encoding_of(self.bytes_of(file)))
             ast.parse(new)
         except (SyntaxError, ValueError):
             raise CannotApplyError(f"its edit does not fit {short_path(file)}") from None
-        return Variant(self.env, self.files | {path: new}, {path: old} | self.originals)
+        return self.with_file(file, new)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -100,26 +115,39 @@ def _edited(lines: list[str], edit: Edit) -> list[str]:
     return [*lines[: edit.line - 1], start + new + end, *lines[edit.end_line :]]
 
 
-def _with_setup(lines: list[str], setup: Sequence[str]) -> list[str]:
-    """After the imports that bring in PyTorch, since the lines above them may set variables."""
-    body = ast.parse("".join(lines)).body
-    first = next((n for n, each in enumerate(body) if _imports_torch(each)), 0)
-    place = next((n for n, line in enumerate(lines) if not line.startswith("#")), 0)
-    for statement in body[first:]:
-        if not _is_header(statement):
+def _with_setup(lines: list[str], setup: Sequence[str], line: int) -> list[str]:
+    """Just above the statement on that line, by when the job has set up its environment."""
+    module = ast.parse("".join(lines))
+    if not (around := list(_statements_around(module, line))):
+        raise CannotApplyError("the line that compiles has changed since the job ran")
+    start = _first_line(around[0]) - 1
+    for outer, inner in itertools.pairwise(around):
+        if isinstance(outer, ast.For | ast.While):
             break
-        place = statement.end_lineno or place
-    present = {line.rstrip() for line in lines[:place]}
-    added = [each for each in setup if not (each.startswith("import ") and each in present)]
-    return [*lines[:place], *(each + _ending_of(lines) for each in added), *lines[place:]]
+        own = lines[inner.lineno - 1]
+        begins_its_line = not own[: inner.col_offset].strip() and not re.match(r"\s*elif\b", own)
+        if begins_its_line and not isinstance(outer, ast.ClassDef):
+            start = _first_line(inner) - 1
+    indent = lines[start].removesuffix(lines[start].lstrip())
+    # In a function an import would make its name a local one. PyTorch loads its parts on demand.
+    imports = (
+        each for each in module.body if isinstance(each, ast.Import) and each.lineno <= start
+    )
+    known = {f"import {n.asname or n.name}".partition(".")[0] for i in imports for n in i.names}
+    added = [each for each in setup if each.partition(".")[0] not in known]
+    return [*lines[:start], *(indent + each + _ending_of(lines) for each in added), *lines[start:]]
 
 
-def _imports_torch(statement: ast.stmt) -> bool:
-    names = [each.name for each in statement.names] if isinstance(statement, ast.Import) else []
-    names += [statement.module or ""] if isinstance(statement, ast.ImportFrom) else []
-    return any(name.partition(".")[0] == "torch" for name in names)
+def _statements_around(node: ast.AST, line: int) -> Iterator[ast.stmt]:
+    """The outermost first."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.ExceptHandler | ast.match_case):
+            yield from _statements_around(child, line)
+        elif isinstance(child, ast.stmt) and _first_line(child) <= line <= (child.end_lineno or 0):
+            yield child
+            yield from _statements_around(child, line)
+            return
 
 
-def _is_header(statement: ast.stmt) -> bool:
-    is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_docstring or isinstance(statement, ast.Import | ast.ImportFrom)
+def _first_line(statement: ast.stmt) -> int:
+    return min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))

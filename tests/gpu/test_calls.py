@@ -212,3 +212,24 @@ def test_real_cuda_graphs_and_their_fixes(tmp_path, is_cured):
     ours = {"cudagraph-rerecord", "cudagraph-skip"}
     assert rules & ours == (set() if is_cured else ours)
     oracle.assert_agrees_with_pytorch(recording)
+
+
+@pytest.mark.real_gpu
+def test_a_trial_reaches_the_last_gpu_and_leaves_a_capture_of_the_jobs_alone(tmp_path):
+    job = jobs.script(
+        tmp_path,
+        """
+        import torch
+
+        x = torch.ones(8, device=f"cuda:{torch.cuda.device_count() - 1}")
+        f = torch.compile(lambda x: x.sin() * 2)
+        for _ in range(3):
+            f(x)
+        with torch.cuda.device(x.device), torch.cuda.graph(torch.cuda.CUDAGraph()):
+            f(x)
+        for _ in range(100):
+            f(x)
+        """,
+    )
+    done = jobs.run([*jobs.CLI, "try", "--steps=50", job])
+    assert done.returncode == 0 and "timed calls with grad" in done.stdout, done.stdout

@@ -1,7 +1,9 @@
 """Digests tell rounding from a change, as the tensors themselves would."""
 
 import dataclasses
+import itertools
 import json
+import random
 
 import pytest
 import torch
@@ -52,6 +54,30 @@ def test_rounding_and_layout_change_nothing(same):
 )
 def test_a_change_is_seen(other):
     assert not agree(VALUES, other)
+
+
+@pytest.mark.parametrize("fill", [-100, -1e4, -1e9, -1e30, float("-inf")])
+@pytest.mark.parametrize("masked", [1, 100, 199])
+@pytest.mark.parametrize("scale", [0.01, 1, 1000])
+def test_a_fill_value_hides_no_change_and_makes_none(fill, masked, scale):
+    def logits(values):
+        return (values * scale).masked_fill(torch.arange(200) < masked, fill)
+
+    assert agree(logits(VALUES), logits(VALUES / 3 * 3))
+    assert not agree(logits(VALUES), logits(-VALUES))
+
+
+def test_runs_that_part_are_compared_before_that_and_as_closely_as_they_repeat():
+    def run(seed, change=1):
+        chance = random.Random(seed)
+        drift = itertools.accumulate(chance.gauss(0, 1e-7) * 1.2**step for step in range(100))
+        return run_that_returned(*(change * (1 + each) for each in drift))
+
+    for seed in range(0, 150, 3):
+        leeway = agreement.leeway_of(run(seed), run(seed + 1))
+        assert agreement.first_mismatch(run(seed), run(seed + 2))
+        assert not agreement.first_mismatch(run(seed), run(seed + 2), leeway)
+        assert agreement.first_mismatch(run(seed), run(seed + 2, 1.1), leeway)
 
 
 def test_outputs_are_found_inside_what_libraries_return():

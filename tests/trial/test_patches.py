@@ -8,6 +8,7 @@ from otel_pt2.diagnose.rules import ORDER
 from otel_pt2.model.code import Place
 from otel_pt2.model.findings import Edit, Fix
 from otel_pt2.trial.candidates import RULES_ON_SIZES
+from otel_pt2.trial.own_patch import patched
 from otel_pt2.trial.rivals import CompileSite
 from otel_pt2.trial.variant import CannotApplyError, Variant
 
@@ -35,23 +36,55 @@ def test_a_file_keeps_its_form(tmp_path, form, name):
     path = folder / name
     path.write_bytes(FORMS[form](SOURCE))
     edit = Edit(str(path), 3, 21, 3, 39, "net\nnet.compile()")
-    variant = Variant().with_fix(Fix(setup=("import torch", "print(1)"), edits=(edit,)), str(path))
+    fix = Fix(setup=("import torch", "print(1)"), edits=(edit,))
+    variant = Variant().with_fix(fix, Place(str(path), 3))
     assert path.read_bytes() == FORMS[form](SOURCE)
     apply_patch(variant, folder)
     assert path.read_bytes() == FORMS[form](EDITED) == variant.files[str(path.resolve())]
 
 
-def test_a_setting_follows_the_lines_that_prepare_pytorchs_import(tmp_path):
-    head = '"""Doc."""\nimport os\nos.environ["A"] = "1"\nfrom torch import nn\nimport json\n'
-    (path := tmp_path / "job.py").write_text(f"{head}run()\n")
-    variant = Variant().with_fix(Fix(setup=("setting()",)), str(path))
-    assert variant.files[str(path)].decode() == f"{head}setting()\nrun()\n"
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "import os\nos.environ['A'] = '1'\n+import torch._dynamo\n+S\nlib.train()  # here\n",
+        "import torch\nload_dotenv()\n+S\n@torch.compile  # here\ndef f(): ...\n",
+        "import torch\ndef main():\n\ttorch.seed(); set_up()\n+\tS\n\tf = c(\n\t\tf)  # here\n",
+        "import torch as th\nif main:\n  set_up()\n+  import torch._dynamo\n+  S\n  c(f)  # here\n",
+        "import torch\n+S\nclass Net:\n  @torch.compile  # here\n  def f(): ...\n",
+        "import torch\n+S\nfor b in net:\n  b.compile()  # here\n",
+        "import torch\n+S\nif a: pass\nelif c(f): pass  # here\n",
+        "import torch\ntry: a()\nexcept E:\n  set_up()\n+  S\n  c(f)  # here\n",
+    ],
+)
+def test_a_setting_goes_just_above_the_line_that_compiles(tmp_path, expected):
+    lines = [line for line in expected.splitlines(keepends=True) if not line.startswith("+")]
+    (path := tmp_path / "job.py").write_text("".join(lines))
+    site = Place(str(path), next(n for n, line in enumerate(lines, 1) if "# here" in line))
+    variant = Variant().with_fix(Fix(setup=("import torch._dynamo", "S")), site)
+    assert variant.files[str(path)].decode() == expected.replace("+", "")
 
 
-def test_a_setting_goes_below_the_line_that_names_the_interpreter(tmp_path):
-    (path := tmp_path / "job.py").write_text("#!/usr/bin/python\nrun()\n")
-    variant = Variant().with_fix(Fix(setup=("setting()",)), str(path))
-    assert variant.files[str(path)] == b"#!/usr/bin/python\nsetting()\nrun()\n"
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("options", [[], ["--no-prefix"]])
+def test_a_patch_from_git_gives_the_users_own_bytes(tmp_path, monkeypatch, form, ending, options):
+    def git(*words):
+        return subprocess.run(["git", *words], check=True, capture_output=True).stdout
+
+    monkeypatch.chdir(tmp_path)
+    job, new = tmp_path / "my é.py", tmp_path / "new.yaml"
+    job.write_bytes(FORMS[form](SOURCE))
+    git("init"), git("add", ".")
+    job.write_bytes(FORMS[form](EDITED))
+    new.write_text("a: 1\n")
+    git("add", "--intent-to-add", new)
+    patch = git("diff", *options).replace(b"\r\n", b"\n").replace(b"\n", ending)
+    with pytest.raises(CannotApplyError, match="applied already"):
+        patched(Variant(), patch)
+    job.write_bytes(FORMS[form](SOURCE))
+    new.unlink()
+    assert patched(Variant(), patch).files == {str(job): FORMS[form](EDITED), str(new): b"a: 1\n"}
+    assert job.read_bytes() == FORMS[form](SOURCE) and not new.exists()
 
 
 @pytest.mark.parametrize(
@@ -67,20 +100,20 @@ def test_an_edit_that_does_not_apply_says_why(tmp_path, name, line, reason):
     (tmp_path / "job.py").write_text("x = 1\n")
     (tmp_path / "broken.py").write_bytes(b"x = (\xe9\n")
     with pytest.raises(CannotApplyError, match=reason):
-        Variant().with_fix(Fix(edits=(Edit(str(tmp_path / name), line, 0, line, 1, "("),)), "")
+        Variant().with_fix(Fix(edits=(Edit(str(tmp_path / name), line, 0, line, 1, "("),)))
 
 
 def test_a_list_keeps_the_users_own_entries(monkeypatch):
     name = "TORCH_COMPILE_DYNAMIC_SOURCES"
     monkeypatch.setenv(name, "L['mine']")
-    variant = Variant().with_fix(Fix({name: "L['x']"}), "")
+    variant = Variant().with_fix(Fix({name: "L['x']"}))
     assert set(variant.variables[name].split(",")) == {"L['mine']", "L['x']"}
 
 
 def with_rival(tmp_path, source, line, make):
     (path := tmp_path / "job.py").write_text(source)
     fix = make(CompileSite(Variant(), Place(str(path), line)))
-    return "".join(Variant().with_fix(fix, str(path)).lines_of(str(path)))
+    return "".join(Variant().with_fix(fix, Place(str(path), line)).lines_of(str(path)))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +140,7 @@ def test_static_sizes_are_a_setting_where_the_call_is_out_of_sight(tmp_path, sou
     ("loop", "whole"),
     [
         ("for b in net.layers:\n    b.compile(mode=m)", "net.compile(mode=m)"),
-        ("for i, b in enumerate(net.h):\n    net.h[i] = torch.compile(b)", "net.compile()"),
+        ("for i, b in enumerate(net.h):\n    net.h[i] = torch.compile(b)", None),
         ("for b in net.layers:\n    b.compile()\n    shard(b)", None),
         ("for b in net.body.modules():\n    b.compile()", "net.compile()"),
         ("for b in net.layers[1:]:\n    b.compile()", "net.compile()"),
@@ -124,7 +157,7 @@ def test_the_whole_model_replaces_only_a_loop_that_does_nothing_else(tmp_path, l
 def test_a_rival_does_not_undo_a_kept_fix(tmp_path):
     (path := tmp_path / "job.py").write_text("net.compile()\n")
     edit = Edit(str(path), 1, 0, 1, 13, "for b in net.modules():\n    b.compile()")
-    variant = Variant().with_fix(Fix(edits=(edit,)), "")
+    variant = Variant().with_fix(Fix(edits=(edit,)))
     assert not CompileSite(variant, Place(str(path), 2)).whole_model()
 
 
@@ -134,7 +167,7 @@ def test_sizes_from_a_fix_are_told_from_the_users_own(tmp_path, source, dynamic)
     own = with_rival(tmp_path, source, 1, lambda site: site.with_dynamic(dynamic))
     path = tmp_path / "job.py"
     place = Place(str(path), 1)
-    fixed = Variant().with_fix(CompileSite(Variant(), place).with_dynamic(dynamic), str(path))
+    fixed = Variant().with_fix(CompileSite(Variant(), place).with_dynamic(dynamic), place)
     assert CompileSite(fixed, place).was_given(dynamic=dynamic)
     assert not CompileSite(fixed, place).was_given(dynamic=not dynamic)
     path.write_text(own)

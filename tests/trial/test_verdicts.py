@@ -1,9 +1,11 @@
 """Verdicts on simulated step times, whose true values are known."""
 
 import random
+import re
 import statistics
+from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
 
@@ -17,6 +19,7 @@ from otel_pt2.trial.runner import CutShortError
 from otel_pt2.trial.search import Search
 from otel_pt2.trial.terminal import render_result
 from otel_pt2.trial.variant import Variant
+from otel_pt2.trial.weighing import Saving
 
 
 def step_times(chance, share, steps=200, speed=None):
@@ -78,7 +81,7 @@ def test_steps_of_many_sizes_are_held_against_eager_as_exactly_as_others():
 
 class SimulatedRun(JobRun):
     compile_seconds = steps = None
-    leader, limit_hits, start_up_cpu = "f#0", 0, 1
+    leader, limit_hits, start_up_cpu, graphs = "f#0", 0, 1, MappingProxyType({})
 
     def __init__(self, compile_seconds, step_seconds):
         super().__init__(Variant(), Path(), Path(), "stopped", "", 1)
@@ -101,7 +104,7 @@ def verdict(old, new, horizon, again=lambda run, *_: run):
         (40, 0.5, 100, 200, "slower"),
         (40, 0.5, 100_000, 200, "kept"),
         (21, 0.76, 100, 200, "no_gain"),
-        (13, 0.76, 100, 10, "not_tried"),
+        (13, 0.76, 100, 10, "unclear"),
         (13, 0.76, 0, 10, "kept"),
     ],
 )
@@ -116,13 +119,53 @@ def test_a_fix_is_weighed_over_the_horizon(compile_seconds, share, horizon, step
     assert {one() for _ in range(20)} == {right}
 
 
+def timed_as_long_as_asked(chance, asked):
+    """On a machine that is noisy, but does not drift."""
+
+    def again(run, mode, what, steps):
+        asked.append(steps)
+        numbers = range(WARM_UP_STEPS, steps or 200)
+        return SimulatedRun(1, {n: 0.01 * chance.lognormvariate(0, 0.2) for n in numbers})
+
+    return again
+
+
+def test_steps_are_timed_for_longer_only_where_that_can_decide():
+    chance, verdicts, longer = random.Random(5), {}, {}
+    for horizon in (100, 15_000, 10**7):
+        old, new, asked = at(1, 22), at(1, 13), []
+        again = timed_as_long_as_asked(chance, asked)
+        verdicts[horizon] = Counter(verdict(old, new, horizon, again) for _ in range(20))
+        longer[horizon] = sum(steps > 200 for steps in asked)
+    assert verdicts[100] == {"kept": 20} and not longer[100]
+    assert verdicts[15_000]["kept"] >= 16 and longer[15_000]
+    assert verdicts[10**7]["unclear"] >= 16
+
+
+def test_an_unclear_fix_pays_even_at_worst_below_the_steps_that_it_names():
+    ruling = Saving(10, 2).against(timing.Ratio(1.01, 0.03), 0.1, 10_000)
+    assert (ruling.verdict, ruling.pays_below_steps) in {("unclear", 1900), ("unclear", 2000)}
+    assert "cannot be told apart" in ruling.reason and "+1.0%" not in ruling.reason
+
+
+def test_a_figure_that_is_all_noise_is_not_printed():
+    ruling = Saving(0.3, 2).against(timing.Ratio(3, 7), 0.1, 10_000)
+    assert ruling.verdict == "no_gain" and not re.search(r"\d", ruling.reason)
+    chance = random.Random(4)
+    wild = {n: chance.lognormvariate(0 if is_eager_turn(n) else 2, 2.5) for n in range(3, 40)}
+    search = Search(SimpleNamespace(working_folder=Path(), runs=[], seconds=1, changed_files=[]), 1)
+    search.first = search.best = at(1)
+    search.judge.second_start = lambda run: SimulatedRun(1, wild)
+    assert result_of(search).before.step_ratio is None
+
+
 def test_the_machines_drift_is_not_shown_as_a_change_in_step_time():
     def run(eager, share):
         steps = range(WARM_UP_STEPS, 100)
         return SimulatedRun(10, {n: eager * (1 if is_eager_turn(n) else share) for n in steps})
 
     second_starts = {SimulatedRun(10, {}): run(*each) for each in ((0.01, 0.5), (0.03, 0.6))}
-    runner = SimpleNamespace(working_folder=Path(), runs=[], seconds=1)
+    runner = SimpleNamespace(working_folder=Path(), runs=[], seconds=1, changed_files=[])
     search = Search(runner, 100)
     search.first, search.best = second_starts
     search.judge.second_start = second_starts.get
@@ -136,7 +179,7 @@ def at(speed, compile_seconds=1):
 
 
 @pytest.mark.parametrize(
-    ("speeds", "right"), [((1, 1), "kept"), ((1, 2, 2), "kept"), ((1, 2, 1, 2), "no_gain")]
+    ("speeds", "right"), [((1, 1), "kept"), ((1, 2, 2), "kept"), ((1, 2, 1, 2), "unclear")]
 )
 def test_a_doubt_that_comes_from_the_machines_drift_is_timed_again(speeds, right):
     second_starts = map(at, speeds)

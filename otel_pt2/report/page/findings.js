@@ -46,6 +46,8 @@ function findingItem(run, finding) {
       !isAccepted && fix.edit && copyBlock(finding.edit_heading, fix.edit),
       !isAccepted && finding.settings && copyBlock(
         fix.setup.length ? "In the script, before it imports torch" : "In the shell that starts the job", finding.settings),
+      run.causes.includes(finding) && !fix.edit && !finding.settings &&
+        h("p.quiet", null, prose("To measure a change of your own: `otel-pt2 try --patch FILE`")),
       finding.said.length > 0 && [
         h("p.quiet", null, "PyTorch says (not checked for your job):"),
         finding.said.map((text) => h("p.reason.mono", null, text)),

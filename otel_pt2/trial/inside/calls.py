@@ -17,6 +17,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.eval_frame import OptimizeContext, OptimizedModule
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from otel_pt2.sources.live.patching import shielded, skip_frame
 from otel_pt2.sources.live.stacks import callers
@@ -43,6 +44,23 @@ def watch_calls(plan: Plan) -> None:
         return watchers.around_compiled(wrapper)
 
     OptimizeContext.__call__ = make_wrapper
+    _watch_optimizers(watchers.recorder)
+
+
+def _watch_optimizers(recorder: StepRecorder) -> None:
+    stepped = shielded(recorder.optimizer_stepped)
+
+    # Dynamo calls such a function once, and does not trace it.
+    stepped_in_a_graph = torch.compiler.assume_constant_result(lambda: stepped(0))
+
+    @skip_frame
+    def after_step(optimizer: Any, args: Any, kwargs: Any) -> None:
+        if torch.compiler.is_dynamo_compiling():
+            stepped_in_a_graph()
+        else:
+            stepped(id(optimizer))
+
+    register_optimizer_step_post_hook(after_step)
 
 
 def _is_pytorchs_own_compile() -> bool:
@@ -54,7 +72,7 @@ def _is_pytorchs_own_compile() -> bool:
 
 class _Watchers:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._recorder = plan, StepRecorder(plan)
+        self._plan, self.recorder = plan, StepRecorder(plan)
         self._in_watched_model: weakref.WeakValueDictionary[int, Any]
         self._in_watched_model = weakref.WeakValueDictionary()
 
@@ -88,7 +106,7 @@ class _Watchers:
                     vars(model)[method] = self._watcher(call, call, name, id(model))
 
     def _watcher(self, wrapper: Any, eager: Any, name: str, owner: int) -> Callable[..., Any]:
-        recorder = self._recorder
+        recorder = self.recorder
         begin, end = shielded(recorder.begin_call), shielded(recorder.end_call)
 
         @functools.wraps(wrapper)

@@ -1,7 +1,6 @@
 """A job that its one fix harms, in the way that the argument names."""
 
 import os
-import pathlib
 import subprocess
 import sys
 
@@ -21,9 +20,10 @@ for factor in range(2, 8):
     x = torch.rand(64)
     if factor == 5 and harm == "crash":
         raise ValueError("not with that setting")
+    if factor == 5 and sys.argv[1] == "needs" and not harm:
+        raise MemoryError("only with that setting")
     if factor == 5 and harm == "hang":
         helper = subprocess.Popen(["sleep", "3600"], start_new_session=True)
-        pathlib.Path("hanging").touch()
         helper.wait()
     # The same norm and the same sum.
     scaled(x.flip(0) if factor == 5 and harm == "swap" else x, factor)

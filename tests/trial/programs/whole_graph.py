@@ -1,7 +1,6 @@
 """With `fullgraph`, the first break ends the job and hides the second."""
 
 import logging
-import sys
 
 import torch
 
@@ -13,7 +12,7 @@ torch.manual_seed(5)
 def centre(x):
     log.debug("centring")
     x = x - x.mean()
-    print("centred", file=sys.stderr)
+    print("centred")
     return x.abs()
 
 
