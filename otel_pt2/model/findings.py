@@ -63,7 +63,8 @@ def joined(fixes: Iterable[Fix]) -> Fix:
     for fix in fixes:
         for name, value in fix.env.items():
             if is_list(name) or name not in env:
-                env.setdefault(name, {}).update(dict.fromkeys(value.split(",")))
+                entries = value.split(",") if is_list(name) else [value]
+                env.setdefault(name, {}).update(dict.fromkeys(entries))
         setup.update(dict.fromkeys(fix.setup))
         edits[fix.edits] = fix.edit
     statements = sorted(setup, key=lambda statement: not statement.startswith("import "))

@@ -15,6 +15,7 @@ from otel_pt2.model.findings import Finding
 from otel_pt2.offline.load import load_runs
 from otel_pt2.report.run import Run, cpu_seconds, total_seconds
 from otel_pt2.trial.plan import OPTIMIZER, RECORD, WARM_UP_STEPS, step_begun_by
+from otel_pt2.trial.timing import LEAST_STEPS
 from otel_pt2.trial.variant import Variant
 
 Ending = Literal["finished", "stopped", "failed", "hung"]
@@ -134,11 +135,11 @@ class JobRun:
         whole = {n: step for n, step in found.items() if n >= WARM_UP_STEPS and step.seconds}
         # A step may make calls without grad as a rule, such as those of a teacher.
         usual = min((step.modes[False] for step in whole.values()), default=0)
+        trains = self._steppers or sum(True in step.modes for step in whole.values()) >= LEAST_STEPS
         return {
             number: step
             for number, step in whole.items()
-            if number not in self.compiling_steps
-            and (step.modes[False] == usual or not self._steppers)
+            if number not in self.compiling_steps and (step.modes[False] == usual or not trains)
         }
 
     @cached_property

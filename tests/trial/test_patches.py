@@ -110,6 +110,10 @@ def test_a_list_keeps_the_users_own_entries(monkeypatch):
     assert set(variant.variables[name].split(",")) == {"L['mine']", "L['x']"}
 
 
+def test_a_variable_that_is_no_list_keeps_its_value():
+    assert Variant().with_fix(Fix({"SIZES": "1,1, $(x)"})).variables == {"SIZES": "1,1, $(x)"}
+
+
 def with_rival(tmp_path, source, line, make):
     (path := tmp_path / "job.py").write_text(source)
     fix = make(CompileSite(Variant(), Place(str(path), line)))

@@ -54,6 +54,22 @@ for number in range(100):
     assert result["timed_modes"] == ["training"]
 
 
+@pytest.mark.slow
+@pytest.mark.thorough
+def test_a_job_without_an_optimizer_goes_on_until_its_calls_have_grad(tmp_path):
+    source = """
+del optimizer
+model = torch.compile(net, backend="eager")
+with torch.no_grad():
+    for _ in range(40):
+        model(torch.ones(4))
+while True:
+    model(torch.ones(4)).sum().backward()
+"""
+    result = tried(tmp_path, source, "--steps=25", "--horizon=0")
+    assert (result["before"]["steps"], result["modes"]) == (65, ["calls with grad", "inference"])
+
+
 def test_each_device_in_use_is_waited_for_and_no_other(monkeypatch):
     waited = []
     cuda = SimpleNamespace(

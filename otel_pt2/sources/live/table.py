@@ -59,7 +59,11 @@ HOOKS = (
             "torch._dynamo.utils:counters",
             "torch._dynamo.eval_frame:_TorchDynamoContext.compile_wrapper",
             "torch._functorch._aot_autograd.runtime_wrappers:runtime_wrapper",
-            "torch._inductor.async_compile:_pool_set",
+            *_in(
+                "torch._inductor.async_compile",
+                "_pool_set",
+                "TrackedProcessPoolExecutor._processes",
+            ),
             "torch._inductor.compile_worker.utils:in_toplevel_process",
             "torch.autograd.graph:_engine_run_backward",
         ),

@@ -34,7 +34,7 @@ from otel_pt2.trial.plan import (
     step_begun_by,
 )
 
-MOST_CALLS_WITHOUT_A_STEP = 10_000
+MOST_ACCUMULATED, MOST_EVALUATED = 500, 10_000  # further calls, while waiting for a step
 _WILL_TRAIN = re.compile(r"\.backward\(|\.fit\(|\.train\(\)|\boptim\b")
 
 
@@ -60,7 +60,7 @@ class StepRecorder:
         self._name = uuid.uuid4().hex
         self._owners: dict[str, dict[int, int]] = {}
         self._calls: Counter[str] = Counter()
-        self._since_step: Counter[str] = Counter()
+        self._since_step: Counter[tuple[str, bool]] = Counter()
         self._steppers: set[str] = set()  # optimizers, and compiled calls that hold their step
         self._began: dict[str, float] = {}
         self._label, self._random_state = "", b""
@@ -110,11 +110,13 @@ class StepRecorder:
         if label in self._steppers:
             self._since_step.clear()
             return step == self._plan.steps
-        calls = self._since_step[label]
-        self._since_step[label] += 1
-        if calls == self._plan.steps and not self._steppers and not _will_train():
-            return True
-        return calls == max(MOST_CALLS_WITHOUT_A_STEP, self._plan.steps)
+        has_grad = torch.is_grad_enabled()
+        calls = self._since_step[label, has_grad]
+        self._since_step[label, has_grad] += 1
+        if calls == self._plan.steps and not self._steppers and not _has_optimizer():
+            # A job may evaluate at length before it makes one.
+            return has_grad or not any(map(_WILL_TRAIN.search, lines_of(_script())))
+        return calls == self._plan.steps + (MOST_ACCUMULATED if has_grad else MOST_EVALUATED)
 
     def _begin_compile(self) -> None:
         self.is_compiling = True
@@ -156,10 +158,8 @@ def _sources() -> list[str]:
     return [os.path.abspath(each) for each in files if each and is_users(each)]
 
 
-def _will_train() -> bool:
-    """A job may evaluate at length before its first step, and even before it has an optimizer."""
-    has_optimizer = any(issubclass(type(each), torch.optim.Optimizer) for each in gc.get_objects())
-    return has_optimizer or any(map(_WILL_TRAIN.search, lines_of(_script())))
+def _has_optimizer() -> bool:
+    return any(issubclass(type(each), torch.optim.Optimizer) for each in gc.get_objects())
 
 
 def _then(first: Any, second: Any) -> Any:

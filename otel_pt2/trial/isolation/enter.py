@@ -7,12 +7,14 @@ It imports nothing of the package, so that it starts at once and has no thread.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import fcntl
 import itertools
 import json
 import os
+import pwd
 import re
 import shutil
 import signal
@@ -101,11 +103,18 @@ class _Root:
             shutil.copy2(source, target)
         for path in self._view.shared:
             _mount(path, self.path + path, flags=_BIND)
-        if not self._view.has_network and os.path.exists("/etc/hosts"):
+        if not self._view.has_network:
             # Launchers listen under the machine's name, whose address is now out of reach.
-            own = f"127.0.0.1 localhost {socket.gethostname()}\n".encode()
-            Path(hosts := f"{self._disk}/hosts").write_bytes(own + Path("/etc/hosts").read_bytes())
-            _mount(hosts, self.path + os.path.realpath("/etc/hosts"), flags=_BIND)
+            self._add_line("/etc/hosts", f"127.0.0.1 localhost {socket.gethostname()}")
+        # On a cluster, a server behind a socket knows the users.
+        with contextlib.suppress(KeyError):  # expected: a container's user may have no name
+            self._add_line("/etc/passwd", ":".join(map(str, pwd.getpwuid(os.geteuid()))))
+
+    def _add_line(self, path: str, line: str) -> None:
+        if os.path.exists(path):
+            copy = Path(self._disk, os.path.basename(path))
+            copy.write_bytes(os.fsencode(f"{line}\n") + Path(path).read_bytes())
+            _mount(str(copy), self.path + os.path.realpath(path), flags=_BIND)
 
     def _cover(self, folder: str) -> None:
         if folder in ("/dev", "/proc", "/sys"):  # a device still takes writes
@@ -195,7 +204,10 @@ def _run(view: View, command: list[str]) -> None:
     os.chroot(root.path)
     os.chdir(working_folder)
     if command:
-        job = subprocess.Popen(command)
+        try:
+            job = subprocess.Popen(command)
+        except OSError as error:  # the job's own failure
+            sys.exit(f"cannot run {command[0]!r}: {error.strerror}")
         _exit_as(job.pid)
 
 
