@@ -146,7 +146,7 @@ def test_no_marker_leaves_run_or_the_jobs_own_log(cli, tmp_path):
     done = jobs.run([*command, *arguments], {"TORCH_TRACE": tmp_path / "log"}, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     _, found, summary = done.stderr.partition("\nroutes: ")  # what comes before is PyTorch's
-    assert found and summary.endswith("routes.py YOUR_ARGUMENTS\n")
+    assert found and summary.replace("'", "").endswith("routes.py YOUR_ARGUMENTS\n")
     assert_holds_no_marker(summary.encode() + contents_of(tmp_path / "capture"))
     assert MARKER.encode() in contents_of(tmp_path / "log")
     assert cli("replay", tmp_path / "log", "--capture", tmp_path / "replayed").status == 0

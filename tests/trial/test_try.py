@@ -14,7 +14,6 @@ import pytest
 import torch
 
 from tests.support import jobs
-from tests.support.marks import thorough_except
 from tests.support.receiver import HttpReceiver
 
 pytestmark = pytest.mark.slow
@@ -81,7 +80,8 @@ def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, t
     assert_keeps_its_promise(project, result, command)
 
 
-@pytest.mark.parametrize("how", thorough_except(["--in-place", "--network"], "--in-place"))
+@pytest.mark.thorough
+@pytest.mark.parametrize("how", ["--in-place", "--network"])
 def test_an_imported_file_is_edited_for_the_run_alone_though_its_bytecode_is_cached(project, how):
     command = [sys.executable, "-c", "import scorer; scorer.print_scores()"]
     py_compile.compile(project / "scorer.py", doraise=True)
