@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from otel_pt2.diagnose.waves import changes_of
 from otel_pt2.facts.wrapper import CompiledAt
 from otel_pt2.model.code import Place, is_users
 from otel_pt2.model.findings import Finding, Fix, joined
+from otel_pt2.model.spans import SpanIds
 from otel_pt2.trial.measurement import JobRun
 from otel_pt2.trial.own_patch import patched
 from otel_pt2.trial.rivals import CompileSite
@@ -67,26 +68,20 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
     places = {ids: place for ids, place in places.items() if is_users(place.file)}
     first = next(iter(places.values()), Place())
     are_few = run.output_shapes <= DEFAULT_RECOMPILE_LIMIT
-    mistakes: dict[object, list[Finding]] = defaultdict(list)
-    for each in (each for each in run.findings if each.verdict != "accepted"):
-        # One short batch shows in training and in evaluation, and in each part of a model.
-        on_sizes = each.rule in RULES_ON_SIZES and each.root and places.get(each.root)
-        mistakes[on_sizes or (each.rule, each.title)].append(each)
-    for place, findings in mistakes.items():
+    for findings in _mistakes(run, places):
         about = tuple(each.fingerprint for each in findings)
         # A job that fails has nothing to lose by a suggestion.
         own = [f for f in findings if f.verdict == "fix" or (f.fix and not run.has_run)]
         group = [_of_findings(own, first, about)] if own else []
-        if isinstance(place, Place):
-            site = CompileSite(run.variant, place)
-            if site.was_given(dynamic=False):
-                continue
-            values = [True] * any(not each.fix for each in own) + [False] * are_few
-            group += [
-                _sizes(site, value, first, about)
-                for value in values
-                if site.dynamic is not value and not site.was_given(dynamic=True)
-            ]
+        on_sizes = {places[f.root]: None for f in findings if f.root in places and _is_on_sizes(f)}
+        sites = [CompileSite(run.variant, place) for place in on_sizes]
+        if any(site.was_given(dynamic=False) for site in sites):
+            continue
+        for value in [True] * any(not each.fix for each in own) + [False] * are_few:
+            if free := [
+                s for s in sites if s.dynamic is not value and not s.was_given(dynamic=True)
+            ]:
+                group.append(_sizes(free, value, first, about))
         if group:
             yield group
     if not run.has_run:
@@ -97,21 +92,46 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
     for place in dict.fromkeys(places.values()):
         site = CompileSite(run.variant, place)
         if site.dynamic is True and are_few and not site.was_given(dynamic=True):
-            yield [_sizes(site, False, place, ())]
+            yield [_sizes([site], False, place, ())]
         if fix := site.whole_model():
             title = "Compile the whole model, in place of its blocks"
             yield [Candidate("whole-model", title, _WHOLE, fix, place)]
 
 
+def _mistakes(run: JobRun, places: Mapping[SpanIds, Place]) -> list[list[Finding]]:
+    """One short batch shows in training, in evaluation and in a model's averaged copy."""
+    compiles = {each.ids: each for each in run.compiles}
+    found: list[tuple[set[object], list[Finding]]] = []
+    for each in (each for each in run.findings if each.verdict != "accepted"):
+        signs: set[object] = {(each.rule, each.advice)}
+        if _is_on_sizes(each) and each.root in compiles:
+            changes = changes_of(compiles[each.root])
+            signs = {
+                frozenset((c.dimension, c.before) for c in changes),
+                places.get(each.root, object()),
+            }
+        if same := next((known for known in found if known[0] & signs), None):
+            same[0].update(signs)
+            same[1].append(each)
+        else:
+            found.append((signs, [each]))
+    return [findings for _, findings in found]
+
+
+def _is_on_sizes(finding: Finding) -> bool:
+    return finding.rule in RULES_ON_SIZES
+
+
 def _of_findings(findings: list[Finding], site: Place, about: tuple[str, ...]) -> Candidate:
-    main = next((each for each in findings if each.fix), findings[0])
-    fix = main.fix if main.fix.edits else joined(each.fix.settings for each in findings)
+    main, fix = next((f for f in findings if f.fix), findings[0]), joined(f.fix for f in findings)
     is_on_caches = main.kind in _KINDS_ON_CACHES
     return Candidate(main.rule, main.title, main.advice, fix, site, about, is_on_caches)
 
 
-def _sizes(site: CompileSite, is_dynamic: bool, place: Place, about: tuple[str, ...]) -> Candidate:
-    fix = site.with_dynamic(is_dynamic)
+def _sizes(
+    sites: list[CompileSite], is_dynamic: bool, place: Place, about: tuple[str, ...]
+) -> Candidate:
+    fix = joined(site.with_dynamic(is_dynamic) for site in sites)
     if is_dynamic:
         return Candidate("dynamic-sizes", "Make every size dynamic", _DYNAMIC, fix, place, about)
     return Candidate("static-sizes", "Compile each size by itself", _STATIC, fix, place, about)

@@ -25,8 +25,9 @@ with scratch_folder() as scratch:
     command = ["sh", "-ec", *sys.argv[2:]]
     sandbox = Sandbox(command, Path.cwd(), scratch, has_network=sys.argv[1] == "True")
     for _ in range(2):
-        subprocess.run(sandbox.around(command, [], {}), check=True)
+        done = subprocess.run(sandbox.around(command, [], {}))
         sandbox.end_run()
+        done.check_returncode()
 """
 
 
@@ -54,11 +55,11 @@ class Machine:
                     os.chown(path, NOBODY, group)
             top.chmod(0o755)
 
-    def start(self, script, *words, has_network=False):
+    def start(self, script, *words, has_network=False, **options):
         env = {"PYTHONPATH": self.top / "lib", "HOME": self.top / "home", "TMPDIR": self.tmp}
         env |= {"TOP": self.top, "PYTHONDONTWRITEBYTECODE": 1}
         command = [self.python, "-S", "-c", DRIVER, has_network, script, "job", *words]
-        return jobs.start(command, env, cwd=self.project, **self._as)
+        return jobs.start(command, env, cwd=self.project, **self._as, **options)
 
     def run(self, script, *words, **options):
         """What the first of two runs printed. The second must print the same."""
@@ -110,6 +111,15 @@ def test_writes_succeed_and_vanish_wherever_they_go(machine):
 def test_a_link_leads_to_no_real_file(machine):
     (machine.project / "out").symlink_to(machine.top / "scratch" / "team" / "me")
     assert machine.run("cat out/old.pt; echo worse > out/old.pt") == ["trained"]
+
+
+def test_a_folder_that_goes_during_the_trial_is_no_obstacle(machine):
+    (public := machine.top / "public").mkdir()
+    public.chmod(0o777)
+    with machine.start("echo began; head -c1 > /dev/null", stdin=subprocess.PIPE) as trial:
+        assert trial.stdout.readline() == "began\n"
+        public.rmdir()
+        assert trial.communicate("\n\n", timeout=60) == ("began\n", "")
 
 
 def test_the_job_is_the_same_user_and_has_the_devices(machine):

@@ -22,6 +22,7 @@ import socket
 import struct
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -98,9 +99,10 @@ class _Root:
         if os.path.isdir("/dev/shm"):
             self._overlay("/dev/shm", self._memory)
         for path, source in self._view.files.items():
-            (target := Path(self.path + path)).parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)
-            shutil.copy2(source, target)
+            with _unless_gone(source):
+                (target := Path(self.path + path)).parent.mkdir(parents=True, exist_ok=True)
+                target.unlink(missing_ok=True)
+                shutil.copy2(source, target)
         for path in self._view.shared:
             _mount(path, self.path + path, flags=_BIND)
         if not self._view.has_network:
@@ -121,7 +123,8 @@ class _Root:
             _bind_read_only(folder, self.path + folder)
         elif folder in self._above_mounts:  # an overlay cannot span another mount
             for entry in os.scandir(folder) if os.access(folder, os.R_OK) else self._known(folder):
-                self._rebuild(os.fspath(entry))
+                with _unless_gone(entry):
+                    self._rebuild(os.fspath(entry))
         else:
             try:
                 self._overlay(folder, self._disk, self._memory)
@@ -157,7 +160,8 @@ class _Root:
         _make_like(folder, f"{layer}/upper")
         for own in self._view.folders:
             if own.startswith(f"{folder}/"):
-                _make_like(own, f"{layer}/upper{own.removeprefix(folder)}")
+                with _unless_gone(own):
+                    _make_like(own, f"{layer}/upper{own.removeprefix(folder)}")
         paths = {"lower": folder, "upper": f"{layer}/upper", "work": f"{layer}/work"}
         options = [
             f"{name}dir=" + re.sub(r"[\\,:]", r"\\\g<0>", each) for name, each in paths.items()
@@ -176,8 +180,18 @@ def _unescaped(octal: re.Match[bytes]) -> bytes:
 
 
 def _make_like(folder: str, new: str) -> None:
+    mode = os.stat(folder).st_mode & 0o1777 | 0o700
     os.mkdir(new)
-    os.chmod(new, os.stat(folder).st_mode & 0o1777 | 0o700)
+    os.chmod(new, mode)
+
+
+@contextlib.contextmanager
+def _unless_gone(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError:  # expected if another process has deleted it meanwhile
+        if os.path.lexists(path):
+            raise
 
 
 def _exit_as(pid: int) -> NoReturn:

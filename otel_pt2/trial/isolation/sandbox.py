@@ -65,8 +65,8 @@ class Sandbox:
             str(own / "said" / "refusal"),
             self._has_network,
             [os.path.realpath(each) for each in (*shared, own / "said")],
-            [each for each in self._folders if os.path.isdir(each)],
-            {**{path: path for path in self._files if os.path.isfile(path)}, **edited},
+            self._folders,
+            {path: path for path in self._files} | dict(edited),
         )
         (own / "view").write_text(json.dumps(view))
         return [sys.executable, "-I", "-S", enter.__file__, str(own / "view"), *command]
