@@ -27,7 +27,7 @@ def remove(folder: Path) -> None:
 def _remover(folder: Path) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         ["/bin/sh", "-c", _REMOVE, folder],
-        env={"PATH": os.defpath, **os.environ},
+        env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 import time
@@ -194,6 +195,11 @@ def test_where_it_is_not_allowed_try_refuses_before_the_job_starts(tmp_path):
     in_place = in_a_namespace(forbid, [*jobs.CLI, "try", "--in-place", *job], tmp_path)
     assert "It changed 1 file" in in_place.stderr and "    ran\n" in in_place.stderr
     assert os.listdir(tmp_path) == ["ran"]
+
+
+def test_no_temporary_file_is_left_whatever_the_path_holds(tmp_path):
+    done = jobs.run([*jobs.CLI, "try", "--", "/bin/sh", "-c", ":"], {"PATH": "", "TMPDIR": tmp_path})
+    assert "compiled nothing" in done.stdout and not os.listdir(tmp_path)
 
 
 def test_a_failure_for_want_of_the_network_says_what_to_do(tmp_path):

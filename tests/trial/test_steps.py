@@ -70,6 +70,24 @@ while True:
     assert (result["before"]["steps"], result["modes"]) == (65, ["calls with grad", "inference"])
 
 
+@pytest.mark.slow
+@pytest.mark.thorough
+def test_each_of_two_models_in_one_holder_is_called_as_a_whole(tmp_path):
+    source = """
+class Model(torch.nn.Sequential): ...
+class Averaged(torch.nn.Sequential): ...
+task = torch.nn.ModuleList(kind(torch.nn.Tanh(), torch.nn.Tanh()) for kind in (Model, Averaged))
+for model in task:
+    for block in model:
+        block.forward = torch.compile(block.forward, backend="eager")
+    model(torch.ones(4))
+"""
+    tried(tmp_path, source, "--horizon=0", "--output", tmp_path / "out")
+    run = JobRun(None, tmp_path / "out" / "runs" / "01-compiled", None, "finished", "", 1)
+    run.read()
+    assert run.calls == {"Model#0": 1, "Averaged#0": 1}
+
+
 def test_each_device_in_use_is_waited_for_and_no_other(monkeypatch):
     waited = []
     cuda = SimpleNamespace(

@@ -94,7 +94,7 @@ class _Watchers:
             return
         holders = [m for m in _live_modules() if m is not part and part in m.modules()]
         for model in holders:
-            self._in_watched_model.update({id(module): module for module in model.modules()})
+            self._in_watched_model.update({id(module): module for module in model.children()})
             if model._compiled_call_impl is None and not isinstance(model, OptimizedModule):
                 call = model._call_impl
                 model._compiled_call_impl = self._watcher(call, call, _name(model), id(model))
