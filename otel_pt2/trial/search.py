@@ -114,7 +114,8 @@ class Search:
     def _try_and_follow(self, candidate: Candidate, base: JobRun) -> list[Trial]:
         chain = [self._try(candidate, base, [])]
         while len(chain) <= MOST_FOLLOWED and (run := chain[-1].run) and candidate.rule != OWN:
-            if not (sequel := next(filter(self._is_asked_for, _sequels(chain, base, run)), None)):
+            sequels = (each for each in _sequels(chain, base, run) if each.key not in self._seen)
+            if not (sequel := next(filter(self._is_asked_for, sequels), None)):
                 break
             chain.append(self._try(sequel, run, chain))
         return chain
@@ -152,6 +153,9 @@ def _sequels(chain: list[Trial], base: JobRun, run: JobRun) -> list[Candidate]:
     verdict = chain[-1].ruling.verdict
     if verdict not in ("no_gain", "unclear", "slower", "crashes"):
         return []
+    is_quicker = run.has_run and Saving.between(base, run).is_sure
+    if verdict == "slower" and is_quicker and run.limit_hits <= base.limit_hits:
+        return []  # its steps are the loss, and compiling less would not mend that
     applied = {trial.candidate.key for trial in chain}
     fixes = [c for c, *_ in rival_groups(run) if c.fix and c.about and c.key not in applied]
     known = {each.key for group in rival_groups(base) for each in group}

@@ -198,7 +198,9 @@ def test_where_it_is_not_allowed_try_refuses_before_the_job_starts(tmp_path):
 
 
 def test_no_temporary_file_is_left_whatever_the_path_holds(tmp_path):
-    done = jobs.run([*jobs.CLI, "try", "--", "/bin/sh", "-c", ":"], {"PATH": "", "TMPDIR": tmp_path})
+    done = jobs.run(
+        [*jobs.CLI, "try", "--", "/bin/sh", "-c", ":"], {"PATH": "", "TMPDIR": tmp_path}
+    )
     assert "compiled nothing" in done.stdout and not os.listdir(tmp_path)
 
 
