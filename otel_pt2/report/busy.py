@@ -5,6 +5,7 @@ from __future__ import annotations
 from otel_pt2.facts.cpu_probe import probe_seconds
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.words import duration
+from otel_pt2.report.run import cpu_seconds
 
 # These run in the compiling thread. The other stages wait for a subprocess, a device or the disk.
 COMPUTING = ("dynamo", "guards", "aot_autograd", "inductor")
@@ -16,7 +17,7 @@ def describe_busy_machine(compiles: list[Compile]) -> str:
     timed = [each for each in compiles if each.cpu_time is not None]
     wall = sum(each.stages.get(stage, 0) for each in timed for stage in COMPUTING)
     wall -= sum(map(probe_seconds, timed))
-    cpu = sum(each.cpu_time or 0 for each in timed if not each.outer)
+    cpu = cpu_seconds(timed, with_tools=False)
     if wall < LEAST_RATIO * cpu or wall - cpu < LEAST_SECONDS:
         return ""
     return (

@@ -106,8 +106,8 @@ def _row(trial: Trial, search: Search) -> TrialRow:
         pays_below_steps=pays_below_steps,
     )
     _filled(row, trial.run, search)
-    if trial.run and trial.against and trial.run.has_run and trial.against.has_run:
-        row.saving_seconds = trial.against.compile_seconds - trial.run.compile_seconds
+    if saving := trial.saving:
+        row.saving_seconds = saving.seconds
     if trial.run and verdict == "unclear":
         row.env, row.patch, row.patch_folder = _changes(trial.run.variant, search)
     return row

@@ -82,13 +82,13 @@ class Runner:
     def discard_caches(self) -> None:
         shutil.rmtree(self._output / "caches", ignore_errors=True)
 
+    def _cache_of(self, variant: Variant) -> Path:
+        return self._output / "caches" / variant.digest
+
     def _run(
         self, variant: Variant, mode: Mode, what: str, steps: int, first: JobRun | None = None
     ) -> JobRun:
-        key, cache = (
-            [variant.digest, mode, steps, bool(first)],
-            self._output / "caches" / variant.digest,
-        )
+        key, cache = [variant.digest, mode, steps, bool(first)], self._cache_of(variant)
         folder = next((each for each in sorted(self._stored) if self._stored[each][0] == key), None)
         if folder:
             self.narrator.say(f"Run {int(folder.name.partition('-')[0])}, from before: {what}")
@@ -115,7 +115,7 @@ class Runner:
         self._check()
         self._number += 1
         folder, own = self._output / f"{self._number:02}-{mode}", self._scratch / str(self._number)
-        cache = self._output / "caches" / variant.digest
+        cache = self._cache_of(variant)
         if not first:
             shutil.rmtree(cache, ignore_errors=True)  # of a run that was cut short
         for each in (own, folder / "capture", cache):

@@ -25,6 +25,12 @@ class Trial:
     run: JobRun | None = None
     against: JobRun | None = None
 
+    @property
+    def saving(self) -> Saving | None:
+        if self.run and self.against and self.run.has_run and self.against.has_run:
+            return Saving.between(self.against, self.run)
+        return None
+
 
 class Search:
     """`own` are the user's candidates. `only` has rules and fingerprints, or is empty for all."""
@@ -86,9 +92,8 @@ class Search:
     def _list_what_is_left(self) -> None:
         for trial in (each for each in self.trials if not each.ruling.reason):
             reason = self.cut_short
-            if trial.run and trial.against and trial.run.has_run and trial.against.has_run:
-                measured = Saving.between(trial.against, trial.run).words
-                reason = f"{measured}, but {reason} before it was judged"
+            if saving := trial.saving:
+                reason = f"{saving.words}, but {reason} before it was judged"
             trial.ruling = Ruling("not_tried", reason)
         while self.best and (group := next(self._groups(self.best), None)):
             self._seen.update(each.key for each in group)

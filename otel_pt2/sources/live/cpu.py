@@ -8,9 +8,14 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from otel_pt2.model.events import CpuClocks
 from otel_pt2.model.stages import ROOT_KINDS
+
+
+def worker_pools() -> list[Any]:
+    return list(getattr(sys.modules.get("torch._inductor.async_compile"), "_pool_set", ()))
 
 
 def cpu_clocks(phase: str) -> CpuClocks:
@@ -18,9 +23,7 @@ def cpu_clocks(phase: str) -> CpuClocks:
     times = os.times()
     tools = times.children_user + times.children_system
     if phase in ROOT_KINDS:  # the others are too frequent, and start no worker
-        for pool in list(
-            getattr(sys.modules.get("torch._inductor.async_compile"), "_pool_set", ())
-        ):
+        for pool in worker_pools():
             own = getattr(pool, "process", None)
             workers = [own.pid] if own else list(getattr(pool, "_processes", None) or ())
             tools += sum(map(_seconds_of_family, workers))

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.words import count
+from otel_pt2.sources.live.cpu import worker_pools
 from otel_pt2.sources.live.patching import Patches, Slot
 from otel_pt2.sources.live.recorder import Recorder
 
-ASYNC_COMPILE = "torch._inductor.async_compile"
 MAX_REPORTS = 4096
 MAX_LINES = 8  # of jobs
 
@@ -30,7 +29,7 @@ def hook_reports(patches: Patches, _: Recorder, handle_status: Slot | None) -> N
 def worker_states() -> tuple[str, ...]:
     """For the bridge's thread. It takes no lock of the pool's, which may be the stuck party."""
     lines = []
-    for pool in list(getattr(sys.modules.get(ASYNC_COMPILE), "_pool_set", ())):
+    for pool in worker_pools():
         jobs = list(getattr(pool, "pending_jobs", None) or getattr(pool, "pending_futures", ()))
         if jobs:
             lines.append(f"{count(len(jobs), 'job')} not finished")
