@@ -52,6 +52,14 @@ services:
       - prometheus:/prometheus
     ports:
       - 127.0.0.1:9090:9090
+      - 127.0.0.1:9093:9093
+
+  alertmanager:
+    image: prom/alertmanager:v0.35.0
+    command: [--config.file=/etc/otel-pt2/alertmanager.yml, --cluster.listen-address=]
+    network_mode: service:prometheus # so that the address in prometheus.yml holds here too
+    volumes:
+      - ./prometheus:/etc/otel-pt2:ro
 
   grafana:
     image: grafana/grafana:12.4.2

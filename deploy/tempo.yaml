@@ -1,4 +1,4 @@
-# Tempo in one process on local disk, for compose.yaml.
+# Tempo 2 in one process on local disk, for compose.yaml.
 
 server:
   http_listen_port: 3200
@@ -12,6 +12,16 @@ distributor:
           endpoint: 0.0.0.0:4317
         http:
           endpoint: 0.0.0.0:4318
+
+query_frontend:
+  search:
+    # A block is cut after 30m and polled for every 5m. With the default of 30m, a run that lies in
+    # between is missing from a search.
+    query_ingesters_until: 1h
+
+compactor:
+  compaction:
+    block_retention: 2160h # 90 days, as Prometheus: the cost dashboard links to runs of any age
 
 storage:
   trace:

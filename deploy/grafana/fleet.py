@@ -14,7 +14,7 @@ def board() -> dashboard.Dashboard:
     seconds = f"sum_over_time(run:pt2_compile_seconds:delta{{{IN_FLEET}}}[$__range])"
     hit_rate = f"last_over_time(run:pt2_cache_hits:ratio{{{IN_FLEET}}}[$__range])"
     findings = f"last_over_time(run:pt2_finding_seconds:max{{{IN_FLEET}}}[$__range])"
-    firing = f'ALERTS{{alertname=~"PT2.*", alertstate="firing", {IN_FLEET}}}'
+    firing = f'ALERTS{{alertname=~"PT2.*", severity!="none", alertstate="firing", {IN_FLEET}}}'
     age = f"pt2_compile_active_age_seconds{{{IN_FLEET}}}"
     jobs = label_variable("job", "label_values(run:pt2_compile_seconds:delta, job)")
     return frame(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from typing import NamedTuple
 from urllib.parse import quote
 
 from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, table, tempo, text
@@ -123,16 +123,46 @@ def series_table(title: str, promql: str, value: str | None, unit: str = "short"
     )
 
 
-def spans_table(
-    title: str, traceql: str, trace_links: Mapping[str, str] | None = None
-) -> table.Panel:
-    """`trace_links` gives the link text for each column that holds a trace id."""
+class Column(NamedTuple):
+    field: str  # a span's attribute, or one of the data source's own fields
+    heading: str
+    width: int = 0  # pixels; without one it shares what is left, and wraps
+    unit: str = ""
+    opens: str = ""  # the text of a link, where it holds a trace id
+
+
+# The data source's own fields, and the headings by which a transformation knows them.
+OWN_FIELDS = {"name": "Name", "time": "Start time", "duration": "Duration", "spanID": "Span ID"}
+OPEN_SPAN = Column("spanID", "Trace", 150)
+
+
+def spans_table(title: str, spans: str, *columns: Column, sorted_by: str = "") -> table.Panel:
+    """The data source's own order starts with 1,000 pixels of names and ids."""
+    columns = *columns, OPEN_SPAN
+    selected = ", ".join(f"span.{c.field}" for c in columns if c.field not in OWN_FIELDS)
     # Left to itself, Tempo returns any traces that match, and three spans of each.
-    latest = f"{traceql} with (most_recent=true)"
+    latest = f"{spans} | select(name, {selected}) with (most_recent=true)"
     search = tempo.Dataquery().ref_id("A").query_type("traceql").query(latest).limit(100).spss(100)
-    panel = _table(title, TEMPO).with_target(search.table_type(SearchTableType.SPANS))
-    for column, caption in (trace_links or {}).items():
-        panel.override_by_name(column, [_link(caption, _OPEN_TRACE)])
+    known_as = [OWN_FIELDS.get(column.field, column.field) for column in columns]
+    organized = {
+        # The link on a span's id reads the hidden field.
+        "includeByName": dict.fromkeys([*known_as, "traceIdHidden"], True),
+        "indexByName": {name: index for index, name in enumerate([*known_as, "traceIdHidden"])},
+        "renameByName": {name: c.heading for name, c in zip(known_as, columns, strict=True)},
+    }
+    panel = (
+        _table(title, TEMPO)
+        .with_target(search.table_type(SearchTableType.SPANS))
+        .with_transformation(DataTransformerConfig(id_val="organize", options=organized))
+        .span(24)
+    )
+    for column in columns:
+        looks = [DynamicConfigValue("custom.width", column.width)] if column.width else WHOLE_TEXT
+        unit = [DynamicConfigValue("unit", column.unit)] if column.unit else []
+        link = [_link(column.opens, _OPEN_TRACE)] if column.opens else []
+        panel.override_by_name(column.heading, [*looks, *unit, *link])
+    if sorted_by:
+        panel.sort_by([common.TableSortByFieldState().display_name(sorted_by).desc(True)])
     return panel
 
 

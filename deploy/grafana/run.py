@@ -13,6 +13,7 @@ from deploy.grafana.boards import (
     threshold,
     worst_rank,
 )
+from deploy.grafana.panels import Column
 from otel_pt2.backend.promql import AGE, FINDING, PROCESS, WHEREABOUTS, last
 from otel_pt2.model.findings import TO_ACT_ON
 
@@ -24,6 +25,7 @@ SPAN_IN_RUN = (
     " && resource.service.name = ${service:doublequote}))"
     f' && (span.pt2.job.id = {RUN} || {RUN} = "")'
 )
+RANK = Column("pt2.rank", "Rank", 70)
 
 
 def board() -> dashboard.Dashboard:
@@ -37,6 +39,7 @@ def board() -> dashboard.Dashboard:
         .url("/d/otel-pt2-compare")
         .include_vars(True)
     )
+    compare.build().placement = None  # type: ignore[assignment]  # the SDK's default hides it in a menu
     return frame(
         "PyTorch compiler: one run",
         "otel-pt2-run",
@@ -61,20 +64,16 @@ def _totals() -> list[panels.Panel]:
 
 
 def _what_to_change() -> panels.Panel:
-    columns = ("title", "fix.text", "advice")
     verdicts = " || ".join(f'span.pt2.finding.verdict = "{verdict}"' for verdict in TO_ACT_ON)
-    found = _search(
-        f'name = "pt2.finding" && ({verdicts})',
-        *(f"pt2.finding.{column}" for column in columns),
-        "code.file.path",
-        "code.line.number",
-    )
-    return (
-        panels.spans_table("What to change", found)
-        .description("pt2.finding.fix.text is the setting, or the code for that line.")
-        .override_by_name("pt2.finding.fix.text", panels.WHOLE_TEXT)
-        .override_by_name("pt2.finding.advice", panels.WHOLE_TEXT)
-        .span(24)
+    return panels.spans_table(
+        "What to change",
+        _search(f'name = "pt2.finding" && ({verdicts})'),
+        Column("pt2.finding.title", "Finding"),
+        Column("pt2.finding.fix.text", "Setting or code"),
+        Column("pt2.finding.advice", "Advice"),
+        Column("code.file.path", "File"),
+        Column("code.line.number", "Line", 60),
+        RANK,
     )
 
 
@@ -97,15 +96,34 @@ def _run_metrics() -> list[panels.Panel]:
         return panels.ranking(title, f"{worst_rank(metric, IN_RUN, *labels)} > 0", legend, unit)
 
     findings = worst_rank("pt2_finding_time_seconds_total", IN_RUN, *FINDING.split(", "))
+    startup, size = (
+        last(f"{name}{{{IN_RUN}}}", "$__range")
+        for name in ("pt2_startup_time_seconds", "pt2_job_size")
+    )
+    started = f"{startup} * on ({PROCESS}) group_left (host_name) sgn({size})"
     return [
         panels.series_table("Compiles that did not end", _unfinished(), "Last heard at", "s")
         .description("Under way, or killed. The function and the phase are known from 5 s on.")
         .span(24),
         panels.series_table("Findings", f"sort_desc({findings})", "Compile time", "s"),
+        # From metrics: a search gives 100 spans of a trace, and only some ranks send theirs.
+        panels.series_table(
+            "Slowest ranks to start",
+            f"sort_desc(topk(50, max by (pt2_rank, pt2_job_restart, host_name) ({started})))",
+            "Start-up",
+            "s",
+        ),
         panels.spans_table(
             "Start-up trace",
-            _search('name = "pt2.startup"', "pt2.startup.compiles", "pt2.startup.compile_time"),
-        ).description("A row is one rank's start-up. Its span id opens the trace of all ranks."),
+            # Of a trace's parts Tempo keeps only one, unless each span is a group of its own.
+            _search('name = "pt2.startup"') + " | by(span:id)",
+            Column("duration", "Start-up", 120),
+            RANK,
+            Column("pt2.startup.compile_time", "Compiling", 120, "s"),
+            Column("pt2.startup.compiles", "Compiles", 100),
+            Column("pt2.startup.ended_by", "Ended by"),
+            sorted_by="Start-up",
+        ).description("A row is one process's start-up. Its link opens the trace of them all."),
         slowest_compiles(IN_RUN, "pt2_compile_kind"),
         panels.over_time(
             "Age of the oldest compile in flight",
@@ -128,24 +146,38 @@ def _run_metrics() -> list[panels.Panel]:
 
 
 def _run_traces() -> list[panels.Panel]:
+    function, took = Column("name", "Function"), Column("duration", "Took", 100)
+    compile_id, began = Column("pt2.compile.id", "Compile", 90), Column("time", "Began", 180)
     return [
         panels.spans_table(
             "Forward compiles",
-            _search('span.pt2.compile.kind = "forward"', "pt2.compile.id", "pt2.compile.outcome"),
+            _search('span.pt2.compile.kind = "forward"'),
+            *(function, took, Column("pt2.compile.outcome", "Outcome", 110)),
+            *(compile_id, RANK, began),
+            sorted_by="Took",
         ),
         panels.spans_table(
             "Backward compiles",
-            _search('span.pt2.compile.kind = "backward"', "pt2.compile.id", "pt2.forward.trace_id"),
-            {"pt2.forward.trace_id": "Open the forward compile"},
+            _search('span.pt2.compile.kind = "backward"'),
+            *(function, took, compile_id, RANK),
+            Column("pt2.forward.trace_id", "Its forward", 280, opens="Open the forward compile"),
+            sorted_by="Took",
         ),
         panels.spans_table(
             "Why it recompiled",
-            _search("span.pt2.compile.recompile = true", "pt2.recompile.reason"),
+            _search("span.pt2.compile.recompile = true"),
+            *(Column("pt2.recompile.reason", "Reason"), function, took, RANK, began),
         ),
-        panels.spans_table("Stalls", _search('name = "pt2.stall"', "code.function.name")),
+        panels.spans_table(
+            "Stalls",
+            _search('name = "pt2.stall"'),
+            Column("code.stacktrace", "Where it stood"),
+            Column("pt2.stall.age", "After", 100, "s"),
+            *(Column("code.function.name", "Function", 280), RANK),
+            sorted_by="After",
+        ),
     ]
 
 
-def _search(condition: str, *columns: str) -> str:
-    selected = ", ".join(f"span.{column}" for column in (*columns, "pt2.rank"))
-    return f"{{ {SPAN_IN_RUN} && {condition} }} | select(name, {selected})"
+def _search(condition: str) -> str:
+    return f"{{ {SPAN_IN_RUN} && {condition} }}"

@@ -4,6 +4,11 @@
 rule_files:
   - rules.yml
 
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [127.0.0.1:9093]
+
 storage:
   tsdb:
     # Retries and parallel senders deliver out of order. Longer than the Collector retries.

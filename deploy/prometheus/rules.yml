@@ -7,11 +7,11 @@ groups:
     expr: |-
       (
         topk by (job, pt2_job_id, pt2_rank, instance, process_pid) (1,
-          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_job_allocation, pt2_torch_version) (last_over_time(pt2_job_size[15m]))
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_job_allocation, pt2_job_array, pt2_job_array_task, host_name, pt2_torch_version) (last_over_time(pt2_job_size[15m]))
         )
         or on (job, pt2_job_id, pt2_rank, instance, process_pid) group by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_active_age_seconds[15m]))
-      ) * on (job, instance) group_left (namespace, team) (
-        sgn(topk by (job, instance) (1, sum by (job, instance, namespace, team) (
+      ) * on (job, instance) group_left (namespace, team, k8s_node_name) (
+        sgn(topk by (job, instance) (1, sum by (job, instance, namespace, team, k8s_node_name) (
           label_replace(
             label_replace(
               label_replace(
@@ -136,16 +136,30 @@ groups:
         )
         or max by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short:timestamp) - Inf
       )
-  - record: instance:pt2_starts_cut_short:count
+  - record: run:pt2_starts_cut_short:count
     expr: |-
-      sgn(topk by (job, namespace, team, pt2_job_allocation) (1, (
+      (
+        sgn(run:pt2_starts_cut_short:count)
+        or on (job, namespace, team, pt2_job_allocation) group by (job, namespace, team, pt2_job_allocation, pt2_job_id) (
+          sgn(topk by (job, namespace, team, pt2_job_allocation) (1, (
+            (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp) and on (job, namespace, team, pt2_job_allocation, pt2_rank) (
+              instance:pt2_cut_short_began:timestamp > on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () min by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp)
+              and (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp) < on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () max by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short_began:timestamp)
+            )
+            and on (job, namespace, team, pt2_job_allocation, pt2_rank) last_over_time(instance:pt2_heard:timestamp[15m]) > time() - 900
+          )))
+        )
+      ) * on (job, namespace, team, pt2_job_allocation) group_left () max by (job, namespace, team, pt2_job_allocation) (count by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short_began:timestamp) and on (job, namespace, team, pt2_job_allocation, pt2_rank) (
         (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp) and on (job, namespace, team, pt2_job_allocation, pt2_rank) (
           instance:pt2_cut_short_began:timestamp > on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () min by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp)
           and (instance:pt2_cut_short:timestamp and instance:pt2_cut_short_began:timestamp) < on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () max by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short_began:timestamp)
         )
         and on (job, namespace, team, pt2_job_allocation, pt2_rank) last_over_time(instance:pt2_heard:timestamp[15m]) > time() - 900
-      )))
-      * on (job, namespace, team, pt2_job_allocation, pt2_rank) group_left () count by (job, namespace, team, pt2_job_allocation, pt2_rank) (instance:pt2_cut_short_began:timestamp)
+      ))
+  - record: run:pt2_scheduled:info
+    expr: |-
+      topk by (job, namespace, team, pt2_job_id) (1, group by (job, namespace, team, pt2_job_id, pt2_job_allocation, pt2_job_array, pt2_job_array_task) (instance:pt2_job_size:max))
+      or on (job, namespace, team, pt2_job_id) run:pt2_scheduled:info and on (job, namespace, team, pt2_job_id) run:pt2_starts_cut_short:count
   - record: run:pt2_ranks:live
     expr: |-
       count by (job, namespace, team, pt2_job_id) (group by (job, namespace, team, pt2_job_id, pt2_rank) (
@@ -184,6 +198,19 @@ groups:
           ))
         )
       )) > 0
+  - record: instance:pt2_failed_first:timestamp
+    expr: |-
+      bottomk by (job, namespace, team, pt2_job_id) (1, (last_over_time(instance:pt2_heard:timestamp[15m]) >= on (job, namespace, team, pt2_job_allocation) group_left () max by (job, namespace, team, pt2_job_allocation) (last_over_time(instance:pt2_began:timestamp[3h]) and instance:pt2_cut_short:timestamp and last_over_time(instance:pt2_heard:timestamp[15m]))) and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end{pt2_process_outcome=~"failed|early"}[15m]))
+      or on (job, namespace, team, pt2_job_id) (
+        bottomk by (job, namespace, team, pt2_job_id) (1, (last_over_time(instance:pt2_heard:timestamp[15m]) >= on (job, namespace, team, pt2_job_allocation) group_left () max by (job, namespace, team, pt2_job_allocation) (last_over_time(instance:pt2_began:timestamp[3h]) and instance:pt2_cut_short:timestamp and last_over_time(instance:pt2_heard:timestamp[15m]))) and instance:pt2_cut_short:timestamp)
+        and on (job, namespace, team, pt2_job_id) count by (job, namespace, team, pt2_job_id) (
+          abs((
+            (last_over_time(instance:pt2_heard:timestamp[15m]) >= on (job, namespace, team, pt2_job_allocation) group_left () max by (job, namespace, team, pt2_job_allocation) (last_over_time(instance:pt2_began:timestamp[3h]) and instance:pt2_cut_short:timestamp and last_over_time(instance:pt2_heard:timestamp[15m]))) and instance:pt2_cut_short:timestamp
+            or (last_over_time(instance:pt2_heard:timestamp[15m]) >= on (job, namespace, team, pt2_job_allocation) group_left () max by (job, namespace, team, pt2_job_allocation) (last_over_time(instance:pt2_began:timestamp[3h]) and instance:pt2_cut_short:timestamp and last_over_time(instance:pt2_heard:timestamp[15m]))) and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end{pt2_process_outcome=~"finished"}[15m])
+          ) - on (job, namespace, team, pt2_job_id) group_left () min by (job, namespace, team, pt2_job_id) ((last_over_time(instance:pt2_heard:timestamp[15m]) >= on (job, namespace, team, pt2_job_allocation) group_left () max by (job, namespace, team, pt2_job_allocation) (last_over_time(instance:pt2_began:timestamp[3h]) and instance:pt2_cut_short:timestamp and last_over_time(instance:pt2_heard:timestamp[15m]))) and instance:pt2_cut_short:timestamp)) < 60
+        ) == 1
+        unless on (job, namespace, team, pt2_job_id) 0 < (max by (job, namespace, team, pt2_job_id) (instance:pt2_job_size:max) - count by (job, namespace, team, pt2_job_id) (group by (job, namespace, team, pt2_job_id, pt2_rank) (instance:pt2_job_size:max))) <= count by (job, namespace, team, pt2_job_id) (group by (job, namespace, team, pt2_job_id, pt2_rank) (instance:pt2_job_size:max))
+      )
   - record: instance:pt2_compiles:new
     expr: |-
       (
@@ -478,164 +505,224 @@ groups:
         * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) instance:pt2_job_size:max
       ), "miss", "first", "", "")
   - alert: PT2CompileSlow
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_slow_compiles:new)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_slow_compiles:new)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: info
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A compile was slow.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_slow_compiles:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} compile(s) over 300 s in the last 15m.{{ range
-        printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest finding: {{
-        .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_slow_compiles:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value }} compile(s)
+        over 300 s in the last 15m.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
+        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or
+        $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest finding:
+        {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end
+        }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=68227
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=68227
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2RecompileLimitHit
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_recompile_limit_hits:new)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_recompile_limit_hits:new)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A function reached the recompile limit.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_recompile_limit_hits:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} limit hit(s) in the last 15m. New inputs are no
-        longer compiled.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
-        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team |
-        query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }}
-        at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_recompile_limit_hits:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value }} limit
+        hit(s) in the last 15m. New inputs are no longer compiled.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
+        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
+        end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=675495
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=675495
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2CompileFailed
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_failed_compiles:new)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_failed_compiles:new)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A compile raised an exception.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_failed_compiles:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} failed compile(s) in the last 15m.{{ range printf
-        "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest finding: {{
-        .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_failed_compiles:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value }} failed
+        compile(s) in the last 15m.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
+        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or
+        $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest finding:
+        {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end
+        }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=379497
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=379497
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2BridgeLosingData
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_bridge_dropped:new or instance:pt2_bridge_errors:new)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_bridge_dropped:new or instance:pt2_bridge_errors:new)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: info
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: Compile telemetry is incomplete.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}: {{ $value }}
-        dropped item(s) or error(s) in one process in the last 15m.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
-        }} at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}: {{ $value }} dropped item(s) or error(s) in one process in the
+        last 15m.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation
+        $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest finding: {{ .Labels.pt2_finding_rule
+        }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=846179
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=846179
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2CompileStuck
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_compile_age_seconds:max) > 600
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_compile_age_seconds:max) > 600
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: critical
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A compile is not finishing.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value | humanizeDuration }} into one compile.{{ range printf
-        "topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ if .Labels.pt2_compiling_name
-        }} It was in `{{ .Labels.pt2_compiling_name }}`{{ with .Labels.pt2_compiling_place }} ({{ . }}){{
-        end }}{{ with .Labels.pt2_phase_name }}, phase {{ . }}{{ end }}.{{ end }}{{ end }} Its pt2.stall
-        span has the stack.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
-        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team |
-        query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }}
-        at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q, pt2_phase_name!~''.*_collective''}) or on () topk(1,
+        instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q}))
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (host_name, k8s_node_name)
+        sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id $labels.namespace $labels.team
+        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }}{{ with .Labels.pt2_rank
+        }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{ with .Labels.k8s_node_name
+        }} (node {{ . }}){{ end }}{{ end }}: {{ $value | humanizeDuration }} into one compile.{{ range
+        printf "topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q, pt2_phase_name!~''.*_collective''}) or on () topk(1, instance:pt2_compile_age_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }}{{
+        if .Labels.pt2_compiling_name }} It was in `{{ .Labels.pt2_compiling_name }}`{{ with .Labels.pt2_compiling_place
+        }} ({{ . }}){{ end }}{{ with .Labels.pt2_phase_name }}, phase {{ . }}{{ end }}.{{ end }}{{ end
+        }} Its pt2.stall span has the stack.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
+        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
+        end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=312107
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=312107
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2DiedWhileCompiling
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_killed_compile_seconds:max)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_killed_compile_seconds:max)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
-      severity: critical
+      severity: info
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
-      summary: A process went silent in the middle of a compile.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_killed_compile_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
-        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with
-        .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ end }}: last heard from {{ $value | humanizeDuration
-        }} into a compile.{{ range printf "topk(1, instance:pt2_killed_compile_seconds:max{job=%[1]q,
+      summary: A job went silent in the middle of a compile.
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}: last heard from {{ $value | humanizeDuration }} into a compile.{{
+        range printf "topk(1, instance:pt2_killed_compile_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation
+        $labels.pt2_job_id) $labels.pt2_rank | query }}{{ if .Labels.pt2_compiling_name }} It was in `{{
+        .Labels.pt2_compiling_name }}`{{ with .Labels.pt2_compiling_place }} ({{ . }}){{ end }}{{ with
+        .Labels.pt2_phase_name }}, phase {{ . }}{{ end }}.{{ end }}{{ end }}{{ range printf "(topk(1,
+        instance:pt2_failed_first:timestamp{job=%[1]q, namespace=%[3]q, team=%[4]q, pt2_job_allocation=%[5]q}))
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (host_name, k8s_node_name)
+        sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id $labels.namespace $labels.team
+        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} {{ with .Labels.pt2_rank
+        }}Rank {{ . }}{{ else }}The process{{ end }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{
+        with .Labels.k8s_node_name }} (node {{ . }}){{ end }} failed first.{{ else }} Which rank failed
+        first is not known: see the launcher''s log.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
         pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }}{{ if .Labels.pt2_compiling_name }} It was in `{{ .Labels.pt2_compiling_name
-        }}`{{ with .Labels.pt2_compiling_place }} ({{ . }}){{ end }}{{ with .Labels.pt2_phase_name }},
-        phase {{ . }}{{ end }}.{{ end }}{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
-        }} at {{ . }}{{ end }}.{{ end }}'
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
+        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
+        end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2RestartLoop
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_starts_cut_short:count)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (run:pt2_starts_cut_short:count)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: critical
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A job is restarted again and again in the middle of a compile.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_starts_cut_short:count{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} starts in a row ended in mid-compile.{{ range
-        printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest finding: {{
-        .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}: {{ $value }} starts in a row ended in mid-compile.{{ range printf
+        "(topk(1, instance:pt2_failed_first:timestamp{job=%[1]q, namespace=%[3]q, team=%[4]q, pt2_job_allocation=%[5]q}))
+        * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (host_name, k8s_node_name)
+        sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id $labels.namespace $labels.team
+        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} {{ with .Labels.pt2_rank
+        }}Rank {{ . }}{{ else }}The process{{ end }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{
+        with .Labels.k8s_node_name }} (node {{ . }}){{ end }} failed first.{{ else }} Which rank failed
+        first is not known: see the launcher''s log.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
+        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
+        end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=1045
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=1045
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
-  - alert: PT2FleetSilent
-    expr: fleet:pt2_runs:silenced
-    labels:
-      severity: warning
-    annotations:
-      summary: No compile telemetry is arriving.
-      description: '{{ $value }} runs went silent at once, and no other is heard.'
-      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=216737
-      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=216737
-      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-fleet
   - alert: PT2RecompileStorm
     expr: |-
-      max by (job, namespace, team, pt2_job_id) (
-        instance:pt2_late_compiles:new >= 8 and instance:pt2_recompiles:new >= 8
-        or instance:pt2_recompiles:new >= 8 and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
-          max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m]))
-          - on (job, pt2_job_id, pt2_rank, instance, process_pid) instance:pt2_compile_seconds:sum > 1800
-          or max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m])) > 3600
+      (
+        max by (job, namespace, team, pt2_job_id) (
+          instance:pt2_late_compiles:new >= 8 and instance:pt2_recompiles:new >= 8 unless on (job, pt2_job_id, pt2_rank, instance, process_pid) sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m])) == 0
+          or instance:pt2_recompiles:new >= 8 and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+            max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m]))
+            - on (job, pt2_job_id, pt2_rank, instance, process_pid) instance:pt2_compile_seconds:sum > 1800
+            or max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m])) > 3600
+          )
         )
-      )
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A job keeps recompiling.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_late_compiles:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})
-        or on () topk(1, instance:pt2_recompiles:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} compiles in the last 15m, when its warm-up should
-        be over.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
-        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_late_compiles:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q}) or on () topk(1, instance:pt2_recompiles:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value }} compiles
+        in the last 15m, when its warm-up should be over.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
         finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
         end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=244429
@@ -644,45 +731,61 @@ groups:
         urlquery $labels.pt2_job_id }}
   - alert: PT2LateRecompile
     expr: |-
-      max by (job, namespace, team, pt2_job_id) (
-        instance:pt2_late_compiles:new and instance:pt2_unexpected_compile_seconds:new >= 1
-        or instance:pt2_recompiles:new and instance:pt2_compile_seconds:new >= 1
-          and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
-          max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m]))
-          - on (job, pt2_job_id, pt2_rank, instance, process_pid) instance:pt2_compile_seconds:sum > 1800
-        ) unless instance:pt2_late_compiles:new
-      )
+      (
+        max by (job, namespace, team, pt2_job_id) (
+          instance:pt2_late_compiles:new and instance:pt2_unexpected_compile_seconds:new >= 1
+          or instance:pt2_recompiles:new and instance:pt2_compile_seconds:new >= 1
+            and on (job, pt2_job_id, pt2_rank, instance, process_pid) (
+            max by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_warmup_time_seconds[15m]))
+            - on (job, pt2_job_id, pt2_rank, instance, process_pid) instance:pt2_compile_seconds:sum > 1800
+          ) unless instance:pt2_late_compiles:new
+        )
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A job compiled after it had warmed up.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_late_compiles:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})
-        or on () topk(1, instance:pt2_recompiles:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} late compile(s) in the last 15m{{ range printf
-        "topk(1, instance:pt2_late_compile_seconds:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}, for {{ .Value | humanizeDuration
-        }}{{ end }}.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
-        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team |
-        query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }}
-        at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_late_compiles:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q}) or on () topk(1, instance:pt2_recompiles:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value }} late
+        compile(s) in the last 15m{{ range printf "topk(1, instance:pt2_late_compile_seconds:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }}, for
+        {{ .Value | humanizeDuration }}{{ end }}.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
+        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
+        end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=971360
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=971360
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2CudaGraphsLost
-    expr: max by (job, namespace, team, pt2_job_id) (instance:pt2_late_cudagraph_skips:new)
+    expr: |-
+      (
+        max by (job, namespace, team, pt2_job_id) (instance:pt2_late_cudagraph_skips:new)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: CUDA graphs were lost after warm-up.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, instance:pt2_late_cudagraph_skips:new{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value }} CUDA graph skip(s) after warm-up in the last 15m.{{
-        range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
-        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, instance:pt2_late_cudagraph_skips:new{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value }} CUDA
+        graph skip(s) after warm-up in the last 15m.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
         finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
         end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=249345
@@ -691,19 +794,28 @@ groups:
         urlquery $labels.pt2_job_id }}
   - alert: PT2RanksDiffer
     expr: |-
-      topk by (job, namespace, team, pt2_job_id) (8,
-        rank:pt2_forward_compiles:max != on (job, namespace, team, pt2_job_id) group_left ()
-        floor(quantile by (job, namespace, team, pt2_job_id) (0.5, rank:pt2_forward_compiles:max))
-      )
+      (
+        topk by (job, namespace, team, pt2_job_id) (8,
+          rank:pt2_forward_compiles:max != on (job, namespace, team, pt2_job_id) group_left ()
+          floor(quantile by (job, namespace, team, pt2_job_id) (0.5, rank:pt2_forward_compiles:max))
+        )
+        unless on (job, namespace, team, pt2_job_id) (instance:pt2_compile_age_seconds:max or run:pt2_ranks:missing or instance:pt2_killed_compile_seconds:max)
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     for: 5m
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A rank compiles differently from the others.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }} rank {{ $labels.pt2_rank
-        }}: {{ $value }} forward compile(s), unlike the median rank.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }} rank {{ $labels.pt2_rank }}{{ range printf "topk(1, instance:pt2_job_size:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q, pt2_rank=%[6]q})" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{ with .Labels.k8s_node_name }} (node
+        {{ . }}){{ end }}{{ end }}: {{ $value }} forward compile(s), unlike the median rank.{{ range printf
+        "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id)
+        $labels.pt2_rank | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
         }} at {{ . }}{{ end }}.{{ end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=390873
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=390873
@@ -711,20 +823,28 @@ groups:
         urlquery $labels.pt2_job_id }}
   - alert: PT2RankSlow
     expr: |-
-      max by (job, namespace, team, pt2_job_id) (run:pt2_rank_seconds:slowest)
-      > 2 * run:pt2_rank_seconds:quartile
-      > 60 + run:pt2_rank_seconds:quartile
+      (
+        max by (job, namespace, team, pt2_job_id) (run:pt2_rank_seconds:slowest)
+        > 2 * run:pt2_rank_seconds:quartile
+        > 60 + run:pt2_rank_seconds:quartile
+        unless on (job, namespace, team, pt2_job_id) instance:pt2_killed_compile_seconds:max
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     for: 5m
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A rank compiles for much longer than the others.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ range printf
-        "topk(1, run:pt2_rank_seconds:slowest{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }}{{ with .Labels.pt2_rank
-        }} rank {{ . }}{{ end }}{{ end }}: {{ $value | humanizeDuration }} of compiling, while the others
-        wait.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
-        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}{{ range printf "(topk(1, run:pt2_rank_seconds:slowest{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }}{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}{{ with .Labels.host_name }} on {{
+        . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}{{ end }}: {{ $value | humanizeDuration
+        }} of compiling, while the others wait.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
         finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
         end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=726861
@@ -732,44 +852,68 @@ groups:
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2RankMissing
-    expr: run:pt2_ranks:missing <= run:pt2_ranks:live
-    for: 5m
+    expr: |-
+      (
+        run:pt2_ranks:missing <= run:pt2_ranks:live
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
+    for: 300s
     labels:
       severity: critical
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A rank is not reporting, while the others are.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}: {{ $value }}
-        rank(s) missing.{{ range printf "topk(8, group by (pt2_rank) (instance:pt2_job_size:max{job=%[1]q,
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}: {{ $value }} rank(s) missing.{{ range printf "sort((bottomk(8,
+        topk by (pt2_rank) (1, last_over_time(instance:pt2_heard:timestamp{job=%[1]q, pt2_job_id=%[2]q,
+        namespace=%[3]q, team=%[4]q}[15m]) and on (job, pt2_job_id, pt2_rank, instance, process_pid) (instance:pt2_job_size:max{job=%[1]q,
         pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q} > 1) unless on (pt2_rank) (last_over_time(pt2_compile_active_age_seconds{job=%[1]q,
         pt2_job_id=%[2]q}[3m]) or rank:pt2_finished:timestamp{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
-        team=%[4]q}))" $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Rank {{
-        .Labels.pt2_rank }} went silent.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
-        }} at {{ . }}{{ end }}.{{ end }}'
+        team=%[4]q}) unless on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_process_end{pt2_job_id=%[2]q,
+        pt2_process_outcome=''lost_peer''}[15m])))) * on (job, pt2_job_id, pt2_rank, instance, process_pid)
+        group_left (host_name, k8s_node_name) sgn(instance:pt2_job_size:max))" $labels.job $labels.pt2_job_id
+        $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank
+        | query }} Rank {{ .Labels.pt2_rank }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{ with
+        .Labels.k8s_node_name }} (node {{ . }}){{ end }} went silent.{{ end }}{{ range printf "topk(8,
+        group by (pt2_rank) (label_replace(last_over_time(pt2_job_size{job=%[1]q, pt2_job_id=%[2]q}[3m]),
+        ''pt2_rank'', ''$1'', ''pt2_job_next_rank'', ''(.+)'')) unless on (pt2_rank) ((instance:pt2_job_size:max{job=%[1]q,
+        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q} > 1) or (last_over_time(pt2_compile_active_age_seconds{job=%[1]q,
+        pt2_job_id=%[2]q}[3m]) or rank:pt2_finished:timestamp{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q})))" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation
+        $labels.pt2_job_id) $labels.pt2_rank | query }} Rank {{ .Labels.pt2_rank }} has not been heard
+        from.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
+        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or
+        $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest finding:
+        {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end
+        }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=785837
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=785837
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
   - alert: PT2CacheHitRateCollapsed
     expr: |-
-      run:pt2_cache_hits:ratio < 0.1
-      and on (job, namespace, team) job:pt2_cache_hits:usual >= 0.5
+      (
+        run:pt2_cache_hits:ratio < 0.1
+        and on (job, namespace, team) job:pt2_cache_hits:usual >= 0.5
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     for: 5m
     labels:
       severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: The compile cache has stopped hitting.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}: {{ $value | humanizePercentage
-        }} of lookups hit, where earlier runs were warm.{{ range printf "topk(1, instance:pt2_cold_seconds:max{job=%[1]q,
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}: {{ $value | humanizePercentage }} of lookups hit, where earlier
+        runs were warm.{{ range printf "topk(1, instance:pt2_cold_seconds:max{job=%[1]q, pt2_job_id=%[2]q,
+        namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or
+        $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }}{{ if eq .Labels.miss
+        "lost_cache" }} An earlier start had the same graphs and the same environment, so the cache was
+        lost.{{ else if eq .Labels.miss "changed_environment" }} Earlier starts had the same graphs in
+        another environment: a setting or a version has changed.{{ else if eq .Labels.miss "first" }}
+        No earlier start had these graphs.{{ end }}{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
         pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }}{{ if eq .Labels.miss "lost_cache" }} An earlier start had the same graphs
-        and the same environment, so the cache was lost.{{ else if eq .Labels.miss "changed_environment"
-        }} Earlier starts had the same graphs in another environment: a setting or a version has changed.{{
-        else if eq .Labels.miss "first" }} No earlier start had these graphs.{{ end }}{{ end }}{{ range
-        printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
-        $labels.job $labels.pt2_job_id $labels.namespace $labels.team | query }} Costliest finding: {{
-        .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
+        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
+        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
+        end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=36822
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=36822
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
@@ -781,6 +925,7 @@ groups:
       unless on (job, namespace, team) last_over_time(instance:pt2_cold_seconds:max{miss=~"none"}[7d])
     labels:
       severity: info
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A job never starts warm.
       description: '{{ $labels.job }} had no warm start within 7d. A shared cache would have saved {{
@@ -790,18 +935,71 @@ groups:
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-cost
   - alert: PT2CompileTimeRegressed
     expr: |-
-      run:pt2_compile_seconds:max / on (job, namespace, team) group_left () job:pt2_compile_seconds:usual > 2
-      and run:pt2_compile_seconds:max - on (job, namespace, team) group_left () job:pt2_compile_seconds:usual > 60
+      (
+        (
+          run:pt2_compile_seconds:max - max by (job, namespace, team, pt2_job_id) (
+            (
+              sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_late_time_seconds_total[15m])) - sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m]))
+            ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+          )
+          or run:pt2_compile_seconds:max
+        ) / on (job, namespace, team) group_left () job:pt2_compile_seconds:usual > 2
+        and (
+          run:pt2_compile_seconds:max - max by (job, namespace, team, pt2_job_id) (
+            (
+              sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_late_time_seconds_total[15m])) - sum by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_late_unexpected_time_seconds_total[15m]))
+            ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+          )
+          or run:pt2_compile_seconds:max
+        ) - on (job, namespace, team) group_left () job:pt2_compile_seconds:usual > 60
+      ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
     labels:
       severity: info
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
     annotations:
       summary: A run compiles for much longer than earlier ones.
-      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}: {{ $value | printf
-        "%.1f" }} times the usual compile time.{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
-        }} at {{ . }}{{ end }}.{{ end }}'
+      description: '{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}{{ with $labels.pt2_job_array_task
+        }} (array task {{ . }}){{ end }}: {{ $value | printf "%.1f" }} times the usual compile time.{{
+        range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q,
+        team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation
+        $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest finding: {{ .Labels.pt2_finding_rule
+        }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{ end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=715413
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=715413
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
         urlquery $labels.pt2_job_id }}
+  - alert: PT2Paged
+    expr: group by (job, namespace, team, pt2_job_id, pt2_job_allocation, pt2_job_array, pt2_job_array_task)
+      (last_over_time(ALERTS{alertname=~"PT2.*", severity="critical", alertstate="firing"}[1080s]))
+    labels:
+      severity: none
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
+    annotations:
+      summary: Someone was paged for this run.
+      description: This only keeps Alertmanager from sending the run's lesser alerts.
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=653190
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=653190
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-fleet
+  - alert: PT2FleetSilent
+    expr: fleet:pt2_runs:silenced
+    labels:
+      severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
+    annotations:
+      summary: No compile telemetry is arriving.
+      description: '{{ $value }} runs went silent at once, and no other is heard.'
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=216737
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=216737
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-fleet
+  - alert: PT2MetricsMisnamed
+    expr: count(last_over_time({__name__=~".*pt2.compile.active_age.*", __name__!="pt2_compile_active_age_seconds"}[15m]))
+    labels:
+      severity: warning
+      pt2_group: '{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}'
+    annotations:
+      summary: Compile metrics arrive under names that the rules cannot see.
+      description: No alert or dashboard covers those jobs. Have the backend add units and _total to OTLP's
+        names, and turn their dots into underscores.
+      runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=369950
+      runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=369950
+      dashboard_url: http://127.0.0.1:3000/d/otel-pt2-fleet

@@ -29,6 +29,10 @@ def cache_root() -> Path:
 
 
 def find(program: str) -> Path:
+    if program == "alertmanager":  # not built here; Debian's has the second name
+        if found := shutil.which(program) or shutil.which("prometheus-alertmanager"):
+            return Path(found)
+        raise StackError("alertmanager is not on PATH: install prometheus-alertmanager")
     path = _cache_folder(MODULE_OF[program]) / program
     if not path.exists():
         raise StackError(f"{program} is not built: run `scripts/stack install`, which needs Go")

@@ -40,6 +40,9 @@ def _parser() -> argparse.ArgumentParser:
     start = commands.add_parser("start", parents=[state], help="install, then start them")
     start.add_argument("--free-ports", action="store_true", help="avoid the standard ports")
     start.add_argument("--rules", type=Path, default=servers.SHIPPED_RULES, help="alert rules")
+    start.add_argument(
+        "--alertmanager", type=Path, metavar="FILE", help="start that too, with this config"
+    )
     commands.add_parser("stop", parents=[state], help="stop them")
     path = commands.add_parser("path", help="print where a built program is")
     path.add_argument("program", choices=binaries.MODULE_OF)
@@ -49,7 +52,9 @@ def _parser() -> argparse.ArgumentParser:
 def _start(arguments: argparse.Namespace) -> None:
     binaries.install()
     ports = Ports.free() if arguments.free_ports else Ports()
-    servers.start(arguments.state, Options(ports, arguments.rules))
+    servers.start(
+        arguments.state, Options(ports, arguments.rules, alertmanager=arguments.alertmanager)
+    )
     print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={url(ports.collector_http)}")
     print(f"export JAEGER_QUERY_URL={url(ports.jaeger_query)}")
     print(f"export PROMETHEUS_URL={url(ports.prometheus)}")

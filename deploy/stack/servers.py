@@ -35,6 +35,7 @@ class Ports:
     jaeger_query: int = 16686
     jaeger_query_grpc: int = 16685
     prometheus: int = 9090
+    alertmanager: int = 9093
 
     @classmethod
     def free(cls) -> "Ports":
@@ -50,6 +51,7 @@ class Options:
     ports: Ports = field(default_factory=Ports)
     rules: Path = SHIPPED_RULES
     collector_overlays: Sequence[Path] = ()
+    alertmanager: Path | None = None  # its config; without one it is not started
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -61,11 +63,11 @@ class _Server:
 
 
 def start(state: Path, options: Options) -> None:
-    """Return once all three answer. They outlive this process; `stop` ends them."""
+    """Return once all answer. They outlive this process; `stop` ends them."""
     state = state.resolve()
     if running(state):
         raise StackError(f"a stack is already running from {state}: stop it first")
-    _require_free(options.ports)
+    _require_free(options)
     state.mkdir(parents=True, exist_ok=True)
     try:
         for server in _prepare(state, options):
@@ -114,12 +116,24 @@ def _prepare(state: Path, options: Options) -> list[_Server]:
 
     copy(options.rules, "rules.yml")
     collector_configs = [REPOSITORY / "collector-config.yaml", *options.collector_overlays]
-    ports = options.ports
+    ports, pager = options.ports, []
+    address = f"127.0.0.1:{ports.alertmanager}" if options.alertmanager else ""
+    config = copy(DEPLOY / "prometheus/prometheus.yml", "prometheus.yml")
+    config.write_text(config.read_text().replace(f"127.0.0.1:{Ports.alertmanager}", address))
+    if options.alertmanager:
+        arguments = [
+            f"--config.file={copy(options.alertmanager, 'alertmanager.yml')}",
+            f"--storage.path={state / 'alertmanager-data'}",
+            f"--web.listen-address={address}",
+            "--cluster.listen-address=",
+        ]
+        pager.append(_Server("alertmanager", arguments, f"http://{address}/-/ready"))
     return [
+        *pager,
         _Server(
             "prometheus",
             [
-                f"--config.file={copy(DEPLOY / 'prometheus/prometheus.yml', 'prometheus.yml')}",
+                f"--config.file={config}",
                 f"--storage.tsdb.path={state / 'prometheus-data'}",
                 f"--web.listen-address=127.0.0.1:{ports.prometheus}",
                 "--web.enable-otlp-receiver",
@@ -130,7 +144,7 @@ def _prepare(state: Path, options: Options) -> list[_Server]:
         _Server(
             "jaeger",
             [f"--config=file:{copy(DEPLOY / 'jaeger.yaml', 'jaeger.yaml')}"],
-            f"{url(ports.jaeger_query)}/api/services",
+            f"{url(ports.jaeger_query)}/api/v3/services",
         ),
         _Server(
             "otelcol",
@@ -155,8 +169,10 @@ def _environment(options: Options) -> dict[str, str]:
     }
 
 
-def _require_free(ports: Ports) -> None:
-    for name, port in asdict(ports).items():
+def _require_free(options: Options) -> None:
+    for name, port in asdict(options.ports).items():
+        if name == "alertmanager" and not options.alertmanager:
+            continue
         try:
             socket.create_server(("127.0.0.1", port)).close()
         except OSError as error:

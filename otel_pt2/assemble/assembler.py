@@ -244,7 +244,8 @@ class Assembler:
             )
             self._forwards.link(compile)
             started = _snapshot(compile)
-            compile.flight = InFlight(started, event.thread, subject.monotonic)
+            is_users = kind == "other" and traits.stage is None
+            compile.flight = InFlight(started, event.thread, subject.monotonic, is_users)
             for listener in self._out.listeners:
                 listener.compile_started(started)
         if kind == "runtime" and compile.id is not None and event.name != roots.AT_CALL:
@@ -316,6 +317,8 @@ class Assembler:
         if failure is not None and failure.interrupt:
             phase.interrupted, failure = True, None
         phase.failure = failure
+        if failure is not None:
+            compile.draft.redactor.spelled.add(names=failure.names)
         if failure is not None and failure.strings:
             compile.draft.redactor = compile.draft.redactor.knowing(failure.strings)
         if failure is None and phase.failing_child is not None:

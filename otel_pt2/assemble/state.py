@@ -24,6 +24,7 @@ class InFlight(NamedTuple):
     compile: Compile  # as it was when it started
     thread: int
     started: float | None  # by `time.monotonic()`, where the source knows
+    is_users: bool  # a phase of the user's own, which may go on as long as the job
 
 
 @dataclass(slots=True)

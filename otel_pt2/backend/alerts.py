@@ -4,25 +4,41 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
+from otel_pt2.backend import blame
+from otel_pt2.backend.blame import each, worst, worst_rank
 from otel_pt2.backend.cold_starts import STARTS, starts
-from otel_pt2.backend.endings import FINISHED, OUTAGE
-from otel_pt2.backend.promql import AGE, JOB, NAMED, PROCESS, RUN, SIZE, block
-from otel_pt2.backend.thresholds import Thresholds
+from otel_pt2.backend.endings import LOOPS, OUTAGE, SCHEDULER
+from otel_pt2.backend.promql import (
+    AGE,
+    JOB,
+    NAMED,
+    PROCESS,
+    RUN,
+    SCHEDULED,
+    block,
+    last,
+    owned,
+    total,
+)
+from otel_pt2.backend.thresholds import Thresholds, seconds_in
 
-THE_RUN = "{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}"
-# %q quotes the user's names, so that they stay text in a template's query.
-IN_RUN = "{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q}"
+THE_RUN = (
+    "{{ $labels.job }}{{ with $labels.pt2_job_id }} run {{ . }}{{ end }}"
+    "{{ with $labels.pt2_job_array_task }} (array task {{ . }}){{ end }}"
+)
+GROUP = "{{ or $labels.pt2_job_array $labels.pt2_job_allocation $labels.pt2_job_id }}"
+COMPILING, KILLED = (f"instance:pt2_{n}_seconds:max" for n in ("compile_age", "killed_compile"))
 RECOMPILES, LATE = "instance:pt2_recompiles:new", "instance:pt2_late_compiles:new"
 
 
 @dataclass(frozen=True)
 class Alert:
     name: str
-    severity: str  # critical: the job is down or blocked; warning: it is slower; info: to know
+    severity: str  # critical: it needs a person now; warning: it is slower; info: a ticket
     expression: str
     summary: str
     detail: str  # follows the run's name
-    settles: bool = False
+    lasts: str = ""  # before it fires
     is_of_a_run: bool = True
     dashboard: str = "fleet"  # linked from an alert that is about no single run
 
@@ -31,19 +47,20 @@ class Alert:
         runbook = f"{grafana}/d/otel-pt2-runbook?viewPanel={runbook_panel(self.name)}"
         if limits.runbook_url:
             runbook = f"{limits.runbook_url}#{self.name.lower()}"
-        finding = _each(
-            f"topk(1, run:pt2_finding_seconds:max{IN_RUN})",
+        finding = each(
+            worst("run:pt2_finding_seconds:max"),
             " Costliest finding: {{ .Labels.pt2_finding_rule }}"
             "{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.",
         )
         description = f"{THE_RUN}{self.detail}{finding}" if self.is_of_a_run else self.detail
         run = "run?var-job={{ urlquery $labels.job }}&var-run={{ urlquery $labels.pt2_job_id }}"
         page = run if self.is_of_a_run else self.dashboard
+        scheduled = f"{block(self.expression)} * on ({RUN}) group_left ({SCHEDULED}) {SCHEDULER}"
         return {
             "alert": self.name,
-            "expr": self.expression,
-            **({"for": limits.settle} if self.settles else {}),
-            "labels": {"severity": self.severity},
+            "expr": scheduled if self.is_of_a_run else self.expression,
+            **({"for": self.lasts} if self.lasts else {}),
+            "labels": {"severity": self.severity, "pt2_group": GROUP},
             "annotations": {
                 "summary": self.summary,
                 "description": description,
@@ -60,28 +77,28 @@ def runbook_panel(alert: str) -> int:
 
 
 def alerts(limits: Thresholds) -> list[Alert]:
-    groups = _events, _endings, _after_warmup, _ranks, _earlier_runs
+    groups = _events, _endings, _after_warmup, _ranks, _earlier_runs, _plumbing
     return [alert for group in groups for alert in group(limits)]
 
 
 def _events(limits: Thresholds) -> list[Alert]:
     within = f"in the last {limits.window}"
     return [
-        _worst_rank(
+        _on_any_rank(
             "PT2CompileSlow",
             "info",
             "instance:pt2_slow_compiles:new",
             "A compile was slow.",
             f"{{{{ $value }}}} compile(s) over {limits.slow_compile_seconds} s {within}.",
         ),
-        _worst_rank(
+        _on_any_rank(
             "PT2RecompileLimitHit",
             "warning",
             "instance:pt2_recompile_limit_hits:new",
             "A function reached the recompile limit.",
             f"{{{{ $value }}}} limit hit(s) {within}. New inputs are no longer compiled.",
         ),
-        _worst_rank(
+        _on_any_rank(
             "PT2CompileFailed",
             "warning",
             "instance:pt2_failed_compiles:new",
@@ -99,31 +116,48 @@ def _events(limits: Thresholds) -> list[Alert]:
 
 
 def _endings(limits: Thresholds) -> list[Alert]:
-    running, killed = (f"instance:pt2_{n}_seconds:max" for n in ("compile_age", "killed_compile"))
+    # In a collective of the compiler's, the healthy ranks wait as long as the stuck one.
+    stuck = f"{COMPILING}{{pt2_phase_name!~'.*_collective'}}", COMPILING
     return [
-        _worst_rank(
+        Alert(
             "PT2CompileStuck",
             "critical",
-            running,
+            f"max by ({RUN}) ({COMPILING}) > {limits.stuck_compile_seconds}",
             "A compile is not finishing.",
-            f"{{{{ $value | humanizeDuration }}}} into one compile.{_whereabouts(running)} "
-            "Its pt2.stall span has the stack.",
-            f" > {limits.stuck_compile_seconds}",
+            f"{worst_rank(*stuck)}: {{{{ $value | humanizeDuration }}}} into one compile."
+            f"{_whereabouts(*stuck)} Its pt2.stall span has the stack.",
         ),
-        _worst_rank(
+        Alert(
             "PT2DiedWhileCompiling",
-            "critical",
-            killed,
-            "A process went silent in the middle of a compile.",
-            "last heard from {{ $value | humanizeDuration }} into a compile."
-            + _whereabouts(killed),
+            "info",
+            f"max by ({RUN}) ({KILLED})",
+            "A job went silent in the middle of a compile.",
+            ": last heard from {{ $value | humanizeDuration }} into a compile."
+            f"{_whereabouts(KILLED)}{blame.failed_first()}",
         ),
-        _worst_rank(
+        Alert(
             "PT2RestartLoop",
             "critical",
-            "instance:pt2_starts_cut_short:count",
+            f"max by ({RUN}) ({LOOPS})",
             "A job is restarted again and again in the middle of a compile.",
-            "{{ $value }} starts in a row ended in mid-compile.",
+            f": {{{{ $value }}}} starts in a row ended in mid-compile.{blame.failed_first()}",
+        ),
+    ]
+
+
+def _plumbing(limits: Thresholds) -> list[Alert]:
+    """These come last, so that the first sees the pages of its own evaluation."""
+    pages = 'ALERTS{alertname=~"PT2.*", severity="critical", alertstate="firing"}'
+    after = seconds_in(limits.window) + seconds_in(limits.silence)  # a death fires for that long
+    misnamed = f'{{__name__=~".*pt2.compile.active_age.*", __name__!="{AGE}"}}'
+    return [
+        Alert(
+            "PT2Paged",
+            "none",
+            f"group by ({RUN}, {SCHEDULED}) ({last(pages, f'{after}s')})",
+            "Someone was paged for this run.",
+            "This only keeps Alertmanager from sending the run's lesser alerts.",
+            is_of_a_run=False,
         ),
         Alert(
             "PT2FleetSilent",
@@ -133,7 +167,20 @@ def _endings(limits: Thresholds) -> list[Alert]:
             "{{ $value }} runs went silent at once, and no other is heard.",
             is_of_a_run=False,
         ),
+        Alert(
+            "PT2MetricsMisnamed",
+            "warning",
+            f"count({last(misnamed, limits.window)})",
+            "Compile metrics arrive under names that the rules cannot see.",
+            "No alert or dashboard covers those jobs. Have the backend add units and _total to "
+            "OTLP's names, and turn their dots into underscores.",
+            is_of_a_run=False,
+        ),
     ]
+
+
+def _unexpected(limits: Thresholds) -> str:
+    return total("pt2_compile_late_unexpected_time_seconds_total", limits.window)
 
 
 def _after_warmup(limits: Thresholds) -> list[Alert]:
@@ -145,7 +192,7 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
     endless = f"{overdue}\nor {age} > {limits.longest_warmup_seconds}"
     many = f">= {limits.storm_recompiles}"
     storm = (
-        f"{LATE} {many} and {RECOMPILES} {many}\n"
+        f"{LATE} {many} and {RECOMPILES} {many} unless on ({PROCESS}) {_unexpected(limits)} == 0\n"
         f"or {RECOMPILES} {many} and on ({PROCESS}) {block(endless)}"
     )
     costly = f":new >= {limits.late_cost_seconds}"
@@ -154,9 +201,8 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
         f"or {RECOMPILES} and instance:pt2_compile_seconds{costly}\n"
         f"  and on ({PROCESS}) {block(overdue)} unless {LATE}"
     )
-    seconds = _each(
-        f"topk(1, instance:pt2_late_compile_seconds:new{IN_RUN})",
-        ", for {{ .Value | humanizeDuration }}",
+    seconds = each(
+        worst("instance:pt2_late_compile_seconds:new"), ", for {{ .Value | humanizeDuration }}"
     )
     return [
         Alert(
@@ -164,7 +210,7 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
             "warning",
             f"max by ({RUN}) {block(storm)}",
             "A job keeps recompiling.",
-            f"{_rank_of(LATE, RECOMPILES)}: {{{{ $value }}}} compiles {within}, "
+            f"{worst_rank(LATE, RECOMPILES)}: {{{{ $value }}}} compiles {within}, "
             "when its warm-up should be over.",
         ),
         Alert(
@@ -172,9 +218,9 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
             "warning",
             f"max by ({RUN}) {block(late)}",
             "A job compiled after it had warmed up.",
-            f"{_rank_of(LATE, RECOMPILES)}: {{{{ $value }}}} late compile(s) {within}{seconds}.",
+            f"{worst_rank(LATE, RECOMPILES)}: {{{{ $value }}}} late compile(s) {within}{seconds}.",
         ),
-        _worst_rank(
+        _on_any_rank(
             "PT2CudaGraphsLost",
             "warning",
             "instance:pt2_late_cudagraph_skips:new",
@@ -187,30 +233,32 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
 def _ranks(limits: Thresholds) -> list[Alert]:
     forwards, live = "rank:pt2_forward_compiles:max", "run:pt2_ranks:live"
     slowest, quick = "run:pt2_rank_seconds:slowest", "run:pt2_rank_seconds:quartile"
-    heard = f"last_over_time({AGE}{{job=%[1]q, pt2_job_id=%[2]q}}[{limits.silence}])"
-    accounted_for = f"({heard} or {FINISHED}{IN_RUN})"
-    silent = f"group by (pt2_rank) ({SIZE}{IN_RUN} > 1) unless on (pt2_rank) {accounted_for}"
+    # Ranks that are stopped together fall silent one by one, which must not look like a loss.
+    gone = max(seconds_in(limits.settle), seconds_in(limits.silence) * 5 // 3)
     return [
         Alert(
             "PT2RanksDiffer",
             "warning",
             f"topk by ({RUN}) ({limits.odd_ranks_reported},\n"
             f"  {forwards} != on ({RUN}) group_left ()\n"
-            f"  floor(quantile by ({RUN}) (0.5, {forwards}))\n)",
+            f"  floor(quantile by ({RUN}) (0.5, {forwards}))\n)\n"
+            # A rank that is still compiling, or gone, makes its peers look odd.
+            f"unless on ({RUN}) ({COMPILING} or run:pt2_ranks:missing or {KILLED})",
             "A rank compiles differently from the others.",
-            " rank {{ $labels.pt2_rank }}: {{ $value }} forward compile(s), "
-            "unlike the median rank.",
-            settles=True,
+            f" rank {{{{ $labels.pt2_rank }}}}{blame.host_of_rank()}: "
+            "{{ $value }} forward compile(s), unlike the median rank.",
+            lasts=limits.settle,
         ),
         Alert(
             "PT2RankSlow",
             "warning",
             f"max by ({RUN}) ({slowest})\n"
-            f"> {limits.slow_rank_factor} * {quick}\n> {limits.slow_rank_seconds} + {quick}",
+            f"> {limits.slow_rank_factor} * {quick}\n> {limits.slow_rank_seconds} + {quick}\n"
+            f"unless on ({RUN}) {KILLED}",
             "A rank compiles for much longer than the others.",
-            f"{_rank_of(slowest)}: {{{{ $value | humanizeDuration }}}} of compiling, "
+            f"{worst_rank(slowest)}: {{{{ $value | humanizeDuration }}}} of compiling, "
             "while the others wait.",
-            settles=True,
+            lasts=limits.settle,
         ),
         Alert(
             "PT2RankMissing",
@@ -218,20 +266,19 @@ def _ranks(limits: Thresholds) -> list[Alert]:
             # With most ranks gone, the job is ending, or only its first rank compiles.
             f"run:pt2_ranks:missing <= {live}",
             "A rank is not reporting, while the others are.",
-            ": {{ $value }} rank(s) missing."
-            + _each(
-                f"topk({limits.odd_ranks_reported}, {silent})",
-                " Rank {{ .Labels.pt2_rank }} went silent.",
-            ),
-            settles=True,
+            f": {{{{ $value }}}} rank(s) missing.{blame.missing_ranks(limits)}",
+            lasts=f"{gone}s",
         ),
     ]
 
 
 def _earlier_runs(limits: Thresholds) -> list[Alert]:
     usual_seconds = f"on ({JOB}) group_left () job:pt2_compile_seconds:usual"
-    why_cold = _each(
-        f"topk(1, {STARTS}{IN_RUN})",
+    late = total("pt2_compile_late_time_seconds_total", limits.window)
+    expected = f"max by ({RUN}) {block(owned(f'{late} - {_unexpected(limits)}'))}"
+    spent = block(f"run:pt2_compile_seconds:max - {expected}\nor run:pt2_compile_seconds:max")
+    why_cold = each(
+        worst(STARTS),
         '{{ if eq .Labels.miss "lost_cache" }} An earlier start had the same graphs and the same'
         " environment, so the cache was lost."
         '{{ else if eq .Labels.miss "changed_environment" }} Earlier starts had the same graphs in'
@@ -248,7 +295,7 @@ def _earlier_runs(limits: Thresholds) -> list[Alert]:
             "The compile cache has stopped hitting.",
             ": {{ $value | humanizePercentage }} of lookups hit, where earlier runs were warm."
             + why_cold,
-            settles=True,
+            lasts=limits.settle,
         ),
         Alert(
             "PT2AlwaysCold",
@@ -265,37 +312,23 @@ def _earlier_runs(limits: Thresholds) -> list[Alert]:
         Alert(
             "PT2CompileTimeRegressed",
             "info",
-            f"run:pt2_compile_seconds:max / {usual_seconds} > {limits.regression_factor}\n"
-            f"and run:pt2_compile_seconds:max - {usual_seconds} > {limits.regression_seconds}",
+            f"{spent} / {usual_seconds} > {limits.regression_factor}\n"
+            f"and {spent} - {usual_seconds} > {limits.regression_seconds}",
             "A run compiles for much longer than earlier ones.",
             ': {{ $value | printf "%.1f" }} times the usual compile time.',
         ),
     ]
 
 
-def _worst_rank(
-    name: str, severity: str, record: str, summary: str, detail: str, condition: str = ""
-) -> Alert:
-    expression = f"max by ({RUN}) ({record}){condition}"
-    return Alert(name, severity, expression, summary, f"{_rank_of(record)}: {detail}")
+def _on_any_rank(name: str, severity: str, record: str, summary: str, detail: str) -> Alert:
+    expression = f"max by ({RUN}) ({record})"
+    return Alert(name, severity, expression, summary, f"{worst_rank(record)}: {detail}")
 
 
-def _rank_of(*records: str) -> str:
-    """Names the worst rank by the first record that the run has. A label would split the alert."""
-    worst = " or on () ".join(f"topk(1, {record}{IN_RUN})" for record in records)
-    return _each(worst, "{{ with .Labels.pt2_rank }} rank {{ . }}{{ end }}")
-
-
-def _whereabouts(record: str) -> str:
-    return _each(
-        f"topk(1, {record}{IN_RUN})",
+def _whereabouts(*selectors: str) -> str:
+    return each(
+        worst(*selectors),
         "{{ if .Labels.pt2_compiling_name }} It was in `{{ .Labels.pt2_compiling_name }}`"
         "{{ with .Labels.pt2_compiling_place }} ({{ . }}){{ end }}"
         "{{ with .Labels.pt2_phase_name }}, phase {{ . }}{{ end }}.{{ end }}",
     )
-
-
-def _each(promql: str, text: str) -> str:
-    """A template that writes `text` for each series of a query about the alert's run."""
-    names = "$labels.job $labels.pt2_job_id $labels.namespace $labels.team"
-    return f'{{{{ range printf "{promql}" {names} | query }}}}{text}{{{{ end }}}}'

@@ -11,6 +11,7 @@ from otel_pt2.backend.promql import (
     OWNER,
     PROCESS,
     RUN,
+    SCHEDULED,
     SIZE,
     WHEREABOUTS,
     block,
@@ -24,7 +25,9 @@ END = "pt2_process_end"
 HEARD, BEGAN = "instance:pt2_heard:timestamp", "instance:pt2_began:timestamp"
 RESTARTED, OUTAGE = "run:pt2_restarted:timestamp", "fleet:pt2_runs:silenced"
 UNKNOWN = "instance:pt2_lost_in_outage:timestamp"
-FINISHED = "rank:pt2_finished:timestamp"
+FINISHED, CUT = "rank:pt2_finished:timestamp", "instance:pt2_cut_short:timestamp"
+LOOPS = "run:pt2_starts_cut_short:count"
+SCHEDULER = "run:pt2_scheduled:info"  # its labels go on each alert
 # A run with its restarts, to which a scheduler gives job ids of their own; and one rank of that.
 SERIES = f"{JOB}, {ALLOCATION}"
 SEAT = f"{SERIES}, pt2_rank"
@@ -114,7 +117,7 @@ def _deaths(limits: Thresholds) -> dict[str, str]:
 
 def _loops(limits: Thresholds) -> dict[str, str]:
     span = limits.restart_window
-    cut, streak = "instance:pt2_cut_short:timestamp", "instance:pt2_cut_short_began:timestamp"
+    cut, streak = CUT, "instance:pt2_cut_short_began:timestamp"
     interrupted = last(f'{END}{{pt2_process_outcome="interrupted"}}', span)
     in_a_compile = f"{_silent_in_a_compile(limits, span)}\nor {interrupted}"
     warming_up = (
@@ -132,14 +135,16 @@ def _loops(limits: Thresholds) -> dict[str, str]:
     )
     is_recent = f"{last(HEARD, limits.window)} > time() - {seconds_in(limits.window)}"
     looping = f"{ended} and on ({SEAT}) {block(between)}\nand on ({SEAT}) {is_recent}"
-    starts = (
-        f"sgn(topk by ({SERIES}) (1, {block(looping)}))\n"
-        f"* on ({SEAT}) group_left () count by ({SEAT}) ({streak})"
-    )
+    latest = f"sgn(topk by ({SERIES}) (1, {block(looping)}))"
+    starts = f"max by ({SERIES}) (count by ({SEAT}) ({streak}) and on ({SEAT}) {block(looping)})"
+    # It keeps the job id that it first had. One for each requeue would page for each.
+    named = f"sgn({LOOPS})\nor on ({SERIES}) group by ({SERIES}, pt2_job_id) {block(latest)}"
+    scheduled = f"topk by ({RUN}) (1, group by ({RUN}, {SCHEDULED}) ({SIZE}))"
     return {
         cut: f"{last(HEARD, span)} and on ({PROCESS}) {block(in_a_compile)}",
         streak: f"({last(BEGAN, span)} and {cut})\n> on ({SEAT}) group_left () {block(since)}",
-        "instance:pt2_starts_cut_short:count": starts,
+        LOOPS: f"{block(named)} * on ({SERIES}) group_left () {starts}",
+        SCHEDULER: f"{scheduled}\nor on ({RUN}) {SCHEDULER} and on ({RUN}) {LOOPS}",
     }
 
 

@@ -10,13 +10,14 @@ PROCESS = "job, pt2_job_id, pt2_rank, instance, process_pid"
 FINDING = "pt2_finding_rule, pt2_finding_place, pt2_finding_fingerprint"
 NAMED = 'job!~"(.*/)?unknown_service.*"'  # unnamed jobs share only that name
 ALLOCATION = "pt2_job_allocation"
+SCHEDULED = f"{ALLOCATION}, pt2_job_array, pt2_job_array_task"
 WHEREABOUTS = "pt2_compiling_name, pt2_compiling_place, pt2_phase_name"
 
 AGE = "pt2_compile_active_age_seconds"  # in every export, so it is also the sign of life
 # The kind "other" holds the user's own timed phases, which may go on as long as the job.
 COMPILER = 'pt2_compile_kind!="other"'
 SECONDS = f"pt2_compile_duration_seconds_sum{{{COMPILER}}}"
-# Recorded for each process: its world size, with its owner, allocation and PyTorch version.
+# Recorded for each process: its world size, with its owner, scheduler's ids, host and PyTorch.
 SIZE = "instance:pt2_job_size:max"
 
 

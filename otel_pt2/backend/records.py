@@ -1,9 +1,8 @@
 """The recorded series that the alerts read. Each may use those before it."""
 
-from otel_pt2.backend import endings
+from otel_pt2.backend import blame, endings
 from otel_pt2.backend.promql import (
     AGE,
-    ALLOCATION,
     COMPILER,
     FINDING,
     JOB,
@@ -11,6 +10,7 @@ from otel_pt2.backend.promql import (
     OWNER,
     PROCESS,
     RUN,
+    SCHEDULED,
     SECONDS,
     SIZE,
     block,
@@ -26,7 +26,7 @@ WHILE_COMPILING = f"and on ({RUN}) run:pt2_compiles:new"
 
 
 def records(limits: Thresholds) -> dict[str, str]:
-    lives = _processes(limits) | endings.records(limits)
+    lives = _processes(limits) | endings.records(limits) | blame.records(limits)
     return lives | _events(limits) | _runs(limits) | _ranks(limits)
 
 
@@ -42,21 +42,24 @@ def _processes(limits: Thresholds) -> dict[str, str]:
     ):
         arguments = f'{resource},\n"{label}", "$1", "{source}", "{pattern}"'
         resource = f"label_replace{block(arguments)}"
+    from_resource = f"{OWNER}, k8s_node_name"
+    own = f"{PROCESS}, {SCHEDULED}, host_name, pt2_torch_version"
     # topk leaves one series on each side of a join. Two would fail the rule for the whole fleet.
+    resources = f"sum by (job, instance, {from_resource}) {block(resource)}"
     owner = (
-        f"sgn(topk by (job, instance) (1, sum by (job, instance, {OWNER}) {block(resource)}))\n"
+        f"sgn(topk by (job, instance) (1, {resources}))\n"
         f"or on (job, instance) group by (job, instance) ({seen})"
     )
     size = (
         f"topk by ({PROCESS}) (1,\n"
-        f"  max by ({PROCESS}, {ALLOCATION}, pt2_torch_version) ({last('pt2_job_size', window)})\n"
+        f"  max by ({own}) ({last('pt2_job_size', window)})\n"
         ")\n"
         f"or on ({PROCESS}) group by ({PROCESS}) ({seen})"
     )
     finished_or_not = f"last_over_time({SECONDS}[{window}])\nor {seen}"
     findings = "instance:pt2_finding_seconds:sum"
     return {
-        SIZE: f"{block(size)} * on (job, instance) group_left ({OWNER}) {block(owner)}",
+        SIZE: f"{block(size)} * on (job, instance) group_left ({from_resource}) {block(owner)}",
         "instance:pt2_spent_seconds:sum": f"sum by ({PROCESS}) {block(finished_or_not)}",
         findings: total("pt2_finding_time_seconds_total", window, f"{PROCESS}, {FINDING}"),
         "run:pt2_finding_seconds:max": f"max by ({RUN}, {FINDING}) {block(owned(findings))}",

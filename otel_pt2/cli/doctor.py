@@ -10,6 +10,7 @@ from dataclasses import fields
 
 from otel_pt2 import faults, uninstrument
 from otel_pt2.cli.checks.backend import check_backends
+from otel_pt2.cli.checks.engines import check_engines
 from otel_pt2.cli.checks.job import check_job
 from otel_pt2.cli.checks.pytorch import check_pytorch
 from otel_pt2.cli.checks.result import Check
@@ -37,7 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
         settings, backends = _check_settings() + check_variables(), check_backends()
         sections = {"Settings": settings + warnings, "Backend": backends}
         pytorch = check_pytorch(lists_hooks=arguments.hooks)
-        sections = {"PyTorch": pytorch, "Job": check_job(), **sections}
+        sections = {"PyTorch": pytorch + check_engines(), "Job": check_job(), **sections}
     finally:
         faults.logger.removeFilter(keep)
     for title, checks in sections.items():

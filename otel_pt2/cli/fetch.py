@@ -16,9 +16,10 @@ from otel_pt2.cli.report import print_notes, print_text
 from otel_pt2.errors import BadInputError
 from otel_pt2.export.otlp_json import SHAPE_ERRORS
 from otel_pt2.model.words import count, file_stem, listed, printable, short_digest
-from otel_pt2.offline.fetch.backends import searches
+from otel_pt2.offline.fetch.backends import Jaeger, Tempo, backend_at
 from otel_pt2.offline.fetch.client import Client
-from otel_pt2.offline.fetch.download import download
+from otel_pt2.offline.fetch.download import Fetched, download
+from otel_pt2.offline.fetch.listing import list_runs
 
 HEADERS = "OTEL_PT2_FETCH_HEADERS"
 CLOCK_SKEW = 3600  # seconds by which a job's clock may be ahead of this one
@@ -26,7 +27,11 @@ CLOCK_SKEW = 3600  # seconds by which a job's clock may be ahead of this one
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL", help="such as http://localhost:16686")
-    parser.add_argument("--run", required=True, metavar="ID", help="the run's pt2.job.id")
+    parser.add_argument(
+        "--run",
+        metavar="ID",
+        help="a pt2.job.id, or a scheduler's job for all its attempts (default: list the runs)",
+    )
     parser.add_argument(
         "--output", type=Path, metavar="DIR", help=f"default: a folder under ./{RUNS_FOLDER}"
     )
@@ -44,35 +49,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    run = arguments.run
-    if not run or not 0 < arguments.days <= 3650:
-        raise BadInputError("--days must be from 1 to 3650" if run else "--run needs an id")
+    if arguments.run == "" or not 0 < arguments.days <= 3650:
+        raise BadInputError(
+            "--run needs an id" if arguments.run == "" else "--days must be from 1 to 3650"
+        )
     client = Client(arguments.url, _headers(arguments.header))
-    stem = f"{file_stem(run)}-{short_digest(run)[:6]}"
-    folder = arguments.output or Path(RUNS_FOLDER, stem)
-    is_new = not os.path.exists(folder)
-    if problem := why_unwritable(str(folder)):
-        raise BadInputError(printable(problem))
-    now = int(time.time())
-    times = range(now - arguments.days * 86400, now + CLOCK_SKEW)
     try:
-        found = searches(client, run, arguments.service)
-        fetched = download(found, run, times, folder / f"{stem}.traces.jsonl")
+        return _fetch_or_list(client, arguments)
     except BadInputError:
         raise
     except RecursionError:
         raise BadInputError(f"{client.url} answered with JSON that nests too deeply") from None
     except SHAPE_ERRORS:
         raise BadInputError(f"{client.url} did not answer as Jaeger or Tempo does") from None
+
+
+def _fetch_or_list(client: Client, arguments: argparse.Namespace) -> int:
+    run, now = arguments.run, int(time.time())
+    times = range(now - arguments.days * 86400, now + CLOCK_SKEW)
+    backend = backend_at(client, arguments.service)
+    if run and _fetch(backend, run, times, arguments.output):
+        return 0
+    runs, lately = list_runs(backend.samples(), times), count(arguments.days, "day")
+    if runs:
+        print_text(f"The latest runs. --run takes either of the last two columns.\n{runs}")
+    if run or not runs:
+        wanted = f"trace of the run {printable(run)}" if run else "run with a job id"
+        raise BadInputError(f"{client.url} has no {wanted} from the last {lately}")
+    return 0
+
+
+def _fetch(backend: Jaeger | Tempo, run: str, times: range, output: Path | None) -> bool:
+    stem = f"{file_stem(run)}-{short_digest(run)[:6]}"
+    folder = output or Path(RUNS_FOLDER, stem)
+    is_new = not os.path.exists(folder)
+    if problem := why_unwritable(str(folder)):
+        raise BadInputError(printable(problem))
+    try:
+        fetched = download(backend.searches(run), run, times, folder / f"{stem}.traces.jsonl")
     finally:
         if is_new:
             with contextlib.suppress(OSError):  # expected: it now holds the capture
                 folder.rmdir()
-    if not fetched.traces:
-        raise BadInputError(
-            f"{client.url} has no trace with pt2.job.id={printable(run)} from the last "
-            f"{count(arguments.days, 'day')}"
-        )
+    if fetched.traces:
+        _tell(fetched, run, folder)
+    return fetched.traces > 0
+
+
+def _tell(fetched: Fetched, run: str, folder: Path) -> None:
     if len(fetched.services) > 1:
         services = printable(listed(sorted(fetched.services)))
         print_notes([f"several services have this run id ({services}); --service takes one"])
@@ -80,8 +104,10 @@ def execute(arguments: argparse.Namespace) -> int:
         gone = count(fetched.kept, "span")
         print_notes([f"the capture keeps {gone} from an earlier fetch that did not come this time"])
     shown = printable(shlex.quote(str(folder)))
-    print_text(f"Fetched {count(fetched.traces, 'trace')}. Next:\n  otel-pt2 report {shown}")
-    return 0
+    attempts = f" of {printable(listed(sorted(fetched.runs)))}" * (fetched.runs != {run})
+    print_text(
+        f"Fetched {count(fetched.traces, 'trace')}{attempts}. Next:\n  otel-pt2 report {shown}"
+    )
 
 
 def _headers(flags: list[str]) -> dict[str, str]:

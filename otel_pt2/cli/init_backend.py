@@ -1,4 +1,4 @@
-"""`otel-pt2 init-backend`: write the Collector's config, the rules and the dashboards."""
+"""`otel-pt2 init-backend`: write the backends' configs, the rules and the dashboards."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from otel_pt2.model.words import printable
 _CONFIGS = {
     "collector-config.yaml": "run the contrib Collector with it",
     "prometheus.yml": "a Prometheus config that loads the rules",
+    "alertmanager.yml": "one notification for each incident: add your pager to it",
 }
 _RULES = {
     "rules.yml": (rules.render, "the alerts, and the series that the dashboards read"),

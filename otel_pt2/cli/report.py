@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from otel_pt2.diagnose.acceptance import unknown_names
 from otel_pt2.errors import BadInputError
+from otel_pt2.facts.cache import has_missed
 from otel_pt2.model import names
 from otel_pt2.model.code import short_path
 from otel_pt2.model.words import file_stem, printable
@@ -111,7 +112,7 @@ def summarize(folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = Tru
         notes.append(f"the folder holds {len(runs):,} runs; this is the latest")
     for run in runs[-1:]:
         run.accept = accepted_names()
-        if run.earlier is None and any(each.lookups.get("fx_graph.miss") for each in run.compiles):
+        if run.earlier is None and any(map(has_missed, run.compiles)):
             run.earlier = _last_run_named(run.identity(names.SERVICE_NAME), earlier)
     footer = [f"Note: {note}" for note in notes]
     if is_kept:

@@ -116,6 +116,6 @@ def _why_nothing(status: int) -> str:
             "written up to two seconds after it ends."
         )
     return (
-        "no compile ran, the job has its own tracer provider, or it left by os._exit within two "
-        "seconds of its first compile."
+        "no compile ran, the job set a tracer provider or an endpoint itself, or it left by "
+        "os._exit within two seconds of its first compile."
     )

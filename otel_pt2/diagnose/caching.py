@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from otel_pt2.facts.cache import EmptyCache, avoidable_seconds, rebuild_seconds
 from otel_pt2.facts.load import AOT_FUNCTION, CACHE_ARTIFACTS, Load
-from otel_pt2.facts.mismatch import KeyMismatch
+from otel_pt2.facts.mismatch import EngineKey, KeyMismatch, OtherKeys
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.spans import SpanIds
 
@@ -33,13 +33,31 @@ class Caching:
         self.was_empty = False  # and no remote cache or other key shows that one is kept
         self.load: Load | None = None  # the first that brought Inductor's output without binaries
         self.missed, self.rebuilt = Spending(), Spending()
+        self.engine_key: EngineKey | None = None
+        # By an engine's rejected load, the compile that took its place.
+        self.replacements: dict[SpanIds, Compile] = {}
+        self._last_of_engine: Compile | None = None
 
     def note(self, compile: Compile) -> None:
-        has_other = compile.one(KeyMismatch) or any("_remote." in name for name in compile.lookups)
-        self.was_empty = bool(self.was_empty or compile.one(EmptyCache)) and not has_other
+        is_helper = self._last_of_engine is not None and not compile.engine
+        if not compile.is_late and not is_helper:
+            is_remote = any("_remote." in name for name in compile.lookups)
+            has_other = is_remote or compile.one(KeyMismatch) or compile.one(OtherKeys)
+            is_engines_own = compile.engine and compile.kind == "load"
+            was_empty = bool(self.was_empty or compile.one(EmptyCache))
+            self.was_empty = was_empty and not has_other and not is_engines_own
         load = compile.one(Load)
         if load and load.result == "loaded" and load.source in (AOT_FUNCTION, CACHE_ARTIFACTS):
             self.load = self.load or load
         self.missed.add(compile, avoidable_seconds(compile))
-        if self.load and not compile.engine:
+        if compile.engine:
+            self._note_engines(compile)
+        elif self.load:
             self.rebuilt.add(compile, rebuild_seconds(compile))
+
+    def _note_engines(self, compile: Compile) -> None:
+        last, self._last_of_engine = self._last_of_engine, compile
+        self.engine_key = self.engine_key or compile.one(EngineKey)
+        follows_rejection = last and last.outcome == "rejected" and compile.kind == "forward"
+        if last and follows_rejection and len(self.replacements) < MAX_COSTS:
+            self.replacements[last.ids] = compile

@@ -14,6 +14,7 @@ from otel_pt2.model import features
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Place, is_users
 from otel_pt2.model.compiles import Compile, Phase
+from otel_pt2.model.engines import CONFIG
 
 MAX_ENTRIES = 256  # of each table
 MAX_REPEATS = 64  # first compiles of one function
@@ -46,13 +47,20 @@ class Job:
     @property
     def state(self) -> object:
         """When this changes, a target's findings may change with no compile of its own."""
-        return self.warmup_done_ns, self.is_warming_up, self.has_one_function, self.engine
+        replaced = len(self.caching.replacements)
+        return self.warmup_done_ns, self.is_warming_up, self.has_one_function, self.engine, replaced
 
     def uses_cuda_graphs(self, compile: Compile) -> bool:
         return compile.config_digest in self._with_cuda_graphs
 
     def key_changes(self, earlier: Job) -> dict[str, tuple[str, str]]:
         """The components of cache keys that differ from that run's, each as it was and as it is."""
+        if (was := earlier.caching.engine_key) and (now := self.caching.engine_key):
+            parts = dict.fromkeys(_differences(was.parts, now.parts, ""), ("", ""))
+            flags = _differences(was.flags, now.flags, "the default") if CONFIG in parts else {}
+            return flags | {
+                name: pair for name, pair in parts.items() if name != CONFIG or not flags
+            }
         changed = _differences(earlier.key_components, self.key_components, "")
         if "inductor_config" in changed:  # it is one digest, but the settings may say more
             settings = _differences(earlier.settings, self.settings, "the default")

@@ -228,7 +228,8 @@ class Delivery:
         else:
             reason = "too_large" if disposition is Disposition.TOO_LARGE else "rejected"
             self._lose(channel, batch.items, reason)
-            self._warn(channel, reply.detail)
+            hint = channel.transport.endpoint.path_hint * (disposition is Disposition.NOT_FOUND)
+            self._warn(channel, f"{reply.detail}; {hint}" if hint else reply.detail)
         channel.problem = None if disposition is Disposition.ACCEPTED else reply
         self._say_if_unserved()
 

@@ -14,12 +14,12 @@ from otel_pt2.settings import positive_variable
 SIGNALS = ("traces", "metrics", "logs")
 GRPC, HTTP = "grpc", "http/protobuf"
 GRPC_PORT = 4317
-GRPC_SCHEMES = ("unix:", "unix-abstract:", "dns:", "ipv4:", "ipv6:")
+GRPC_SCHEMES = ("unix:", "unix-abstract:", "dns:", "ipv4:", "ipv6:", "grpc://")
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 # gRPC's own forms of address, less those with a name server or a list of addresses.
 _UNIX_TARGET = re.compile(r"unix(?:(-abstract):|:(?://(?=/))?(?!//))(.+)")
-_NETWORK_TARGET = re.compile(r"(?:dns|ipv4|ipv6):(?:///)?([^/]+)")
+_NETWORK_TARGET = re.compile(r"(?:(?:dns|ipv4|ipv6):(?:///)?|grpc://)([^/]+)/?")
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,19 @@ class Endpoint:
         return self.authority if self.socket_path else f"{self.scheme}://{self.authority}"
 
     @property
+    def path_hint(self) -> str:
+        """For a 404: what may be wrong with the path, or nothing."""
+        own = f"/v1/{self.signal}"
+        for signal in SIGNALS:
+            if self.path.endswith(f"/v1/{signal}{own}"):
+                return (
+                    f"/v1/{signal} is doubled: {self.variable} gets each signal's path added, so "
+                    f"take it off, or give that URL as OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT"
+                )
+        is_whole = self.protocol == GRPC or self.path.partition("?")[0].endswith(own)
+        return "" if is_whole else f"{self.variable} is used as given, so it should end in {own}"
+
+    @property
     def url(self) -> str:
         """For messages: without the credentials or the query that the variable may hold."""
         return self.origin + self.path.partition("?")[0]
@@ -76,8 +89,11 @@ def is_switched_off(signal: str) -> bool:
     return "otlp" not in chosen
 
 
-def endpoint_for(signal: str) -> Endpoint | None:
-    """None if the signal has no address: there is no default. Raises `BadInputError`."""
+def endpoint_for(signal: str, *, in_engine: bool = False) -> Endpoint | None:
+    """None if the signal has no address: there is no default. Raises `BadInputError`.
+
+    vLLM puts its own flag into the variable for traces, and means gRPC without TLS by it.
+    """
     variable, address = _variable(signal, "ENDPOINT")
     if not address or is_switched_off(signal):
         return None
@@ -93,14 +109,17 @@ def endpoint_for(signal: str) -> Endpoint | None:
     except ValueError as error:
         problem = f"is not a URL such as http://localhost:4318: {error}"
         raise BadInputError(f"{variable}={shown!r} {problem}") from None
+    is_engines = in_engine and "TRACES" in variable and not url.path.strip("/")
     usual = GRPC if is_target or port == GRPC_PORT else HTTP
     protocol = _choice(signal, "PROTOCOL", usual, GRPC, HTTP)
+    if is_engines and "TRACES" not in _variable(signal, "PROTOCOL")[0]:
+        protocol = GRPC
     if protocol == HTTP and is_target:
         raise BadInputError(f"{variable}={shown!r} is an address for gRPC, not for {HTTP}")
     if protocol == HTTP and not has_scheme:
         raise BadInputError(f"{variable}={shown!r} has no scheme; try http://{shown}")
     certificate, insecure = _file(signal, "CERTIFICATE"), _variable(signal, "INSECURE")[1].lower()
-    if socket_path and not certificate:
+    if (socket_path or is_engines) and not certificate:
         insecure = insecure or "true"
     secure = url.scheme == "https" if has_scheme else insecure != "true"
     if signal.upper() not in variable:
@@ -126,12 +145,12 @@ def endpoint_for(signal: str) -> Endpoint | None:
     )
 
 
-def usable_endpoints() -> dict[str, Endpoint]:
+def usable_endpoints(*, in_engine: bool = False) -> dict[str, Endpoint]:
     """For a job, which must go on: a bad address gets one line, and its signals no endpoint."""
     found = {}
     for signal in SIGNALS:
         try:
-            if endpoint := endpoint_for(signal):
+            if endpoint := endpoint_for(signal, in_engine=in_engine):
                 found[signal] = endpoint
         except BadInputError as error:
             warn_once("endpoint", f"{error}; nothing is sent there.")

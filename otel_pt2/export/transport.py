@@ -9,6 +9,7 @@ from __future__ import annotations
 import encodings.idna  # noqa: F401 - or the first connection would import it, off the job's thread
 import gzip
 import http.client
+import os
 import ssl
 import time
 import zlib
@@ -16,6 +17,7 @@ from abc import ABC, abstractmethod
 from enum import Enum, auto
 from typing import NamedTuple
 
+import certifi
 from opentelemetry import context
 
 from otel_pt2 import __version__
@@ -27,6 +29,7 @@ from otel_pt2.export.proxies import Proxies
 USER_AGENT = f"otel-pt2/{__version__}"
 MAX_REPLY_BYTES = 4 * 2**20  # before and after decompression; gRPC's own default
 
+_CERTIFI = os.path.join(os.path.dirname(certifi.__file__), "cacert.pem")  # `where()` would import
 # The application's HTTP instrumentation skips a request that is made under this key.
 _WHILE_SENDING = context.Context({context._SUPPRESS_INSTRUMENTATION_KEY: True})
 
@@ -128,6 +131,13 @@ def decompress(body: bytes, encoding: str) -> bytes:
 
 def tls_context(endpoint: Endpoint) -> ssl.SSLContext:
     tls = ssl.create_default_context(cafile=endpoint.certificate)
+    if not endpoint.certificate:  # the system's roots, and those of the official exporters
+        variables = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
+        for path in (_CERTIFI, *(os.environ.get(name, "") for name in variables)):
+            if os.path.isfile(path):
+                tls.load_verify_locations(cafile=path)
+            elif os.path.isdir(path):
+                tls.load_verify_locations(capath=path)
     if endpoint.client_certificate:
         # An empty password, or OpenSSL would ask the job's terminal for one.
         tls.load_cert_chain(endpoint.client_certificate, endpoint.client_key, "")

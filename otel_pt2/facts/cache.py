@@ -178,7 +178,10 @@ class CacheParser(Parser):
             return miss
         inside_hit = CACHE_HIT in phases
         if isinstance(event, CacheEntryRead):
-            draft.facts += [EmptyCache(True)] if event.was_empty else []
+            # An engine gives Inductor a new folder for each of its own keys.
+            draft.facts += (
+                [EmptyCache(True)] if event.was_empty and not draft.compile.engine else []
+            )
             if not inside_hit:  # then a lookup reports it
                 return None
             digests = _digests(event.components)
@@ -250,6 +253,11 @@ def combined_state(states: Iterable[str]) -> str:
     """`warm`, `cold`, `mixed` or `none`."""
     distinct = set(states) - {"", "none"}
     return "none" if not distinct else distinct.pop() if len(distinct) == 1 else "mixed"
+
+
+def has_missed(compile: Compile) -> bool:
+    """In the cache of graphs, or in an engine's own."""
+    return bool(compile.lookups.get(f"{WHOLE if compile.engine else 'fx_graph'}.miss"))
 
 
 def rebuild_seconds(compile: Compile) -> float:

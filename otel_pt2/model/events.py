@@ -74,6 +74,7 @@ class Failure:
     recompile_limit: int | None = None  # the limit, if this is the recompile limit being hit
     limit_elsewhere: int = 0  # the limit in the thread that called `torch.compile`, if another did
     strings: Sequence[str] = ()  # the job's: its own messages, and those among the arguments
+    names: Sequence[str] = ()  # that the code which raised it spells
 
     @property
     def is_limit_hit(self) -> bool:
@@ -175,6 +176,8 @@ class EngineKeyMade(TimedEvent):
 
     model: str  # any text that tells one model from another
     key: str
+    parts: Mapping[str, str]  # a digest of each part of the key
+    flags: Mapping[str, str]  # the server's, already masked
 
 
 @dataclass(slots=True)
@@ -185,6 +188,7 @@ class KeyCompared(TimedEvent):
     files: Sequence[str] = ()  # the source files that differ
     strings_are_the_jobs: bool = False  # to be masked, like the value of a variable
     was_empty: bool = False
+    is_unexplained: bool = False  # it has other keys, which could not be compared
 
 
 @dataclass(slots=True)

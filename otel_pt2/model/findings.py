@@ -87,6 +87,7 @@ class Finding:
     hints: tuple[str, ...] = ()  # PyTorch's own, where no rule knows a cure
     accepted_because: str = ""
     effect: str = ""
+    stack: str = ""  # where the job stood, as Python prints it
     origin: Place = field(default_factory=Place)  # a library's line, where the cause lies in one
     call_site: Place = field(default_factory=Place)
     fix: Fix = field(default_factory=Fix)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from otel_pt2.model import names
 from otel_pt2.report.run import Process, Run
@@ -12,7 +12,7 @@ from otel_pt2.telemetry.resource_names import JOB_ID_SOURCE, JOB_RESTART, REPEAT
 RANK_SKEW_SECONDS = 600
 
 
-def group_into_runs(processes: Iterable[Process]) -> list[Run]:
+def group_into_runs(processes: Collection[Process]) -> list[Run]:
     """The runs, oldest first. A process that compiled nothing is in none."""
     active = [process for process in processes if process.roots]
     for process in active:
@@ -36,7 +36,11 @@ def group_into_runs(processes: Iterable[Process]) -> list[Run]:
         named[key] = group
         if by_time:
             ranked[process.source] = group
-    return [Run(group.processes) for group in groups]
+    runs = [Run(group.processes) for group in groups]
+    ready = {p.identity(names.JOB_ID): seconds for p in processes if (seconds := p.ready_seconds)}
+    for run in runs if ready else ():
+        run.ready_seconds = ready.get(run.identity(names.JOB_ID))
+    return runs
 
 
 class _Group:

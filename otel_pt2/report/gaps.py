@@ -55,7 +55,7 @@ def _referred_to(run: Run) -> set[tuple[object, ...]]:
 def _lists_every_compile(process: Process) -> bool:
     """Its start-up trace links to each, if the warm-up lasted until the process ended."""
     return any(
-        span.attributes.get(f"{names.STARTUP}.ended_by") in ("exit", "interrupt")
+        span.attributes.get(f"{names.STARTUP}.ended_by") in ("exit", "interrupt", "failure")
         and f"{names.STARTUP}.compiles_left_out" not in span.attributes
         for span in process.spans.values()
     )

@@ -11,7 +11,7 @@ from functools import cached_property
 from otel_pt2.diagnose.acceptance import Acceptance
 from otel_pt2.diagnose.diagnosis import Diagnosis, merged, without_overlap
 from otel_pt2.diagnose.job import Job
-from otel_pt2.facts.cache import Lookup, combined_state
+from otel_pt2.facts.cache import Lookup, combined_state, has_missed
 from otel_pt2.facts.config import ChangedSettings
 from otel_pt2.facts.graph_break import GraphBreak
 from otel_pt2.facts.recompile import Recompile
@@ -50,6 +50,12 @@ class Process:
         """When it called `warmup_done()`, if it did."""
         ends = (s for s in self.spans.values() if s.attributes.get(_ENDED_BY) == "call")
         return next((span.end_ns for span in ends), None)
+
+    @property
+    def ready_seconds(self) -> float | None:
+        """From a server's launch until this process took requests."""
+        ends = (s for s in self.spans.values() if s.attributes.get(_ENDED_BY) == "ready")
+        return next(((span.end_ns - span.start_ns) / 1e9 for span in ends), None)
 
     @property
     def accepted(self) -> dict[str, str]:
@@ -105,6 +111,7 @@ class Run:
     processes: list[Process]
     earlier: Run | None = None  # the run to hold its cache misses against
     accept: Sequence[str] = ()  # rules and fingerprints, beside what the job itself accepted
+    ready_seconds: float | None = None  # a server's, from its launch
 
     def __post_init__(self) -> None:
         if any(process.warmup_done_ns for process in self.processes):
@@ -152,8 +159,7 @@ class Run:
         """A finding that is on several ranks is shown as it was on the rank that it cost most."""
         by_rank: dict[int | None, list[Finding]] = {rank: [] for rank in self.by_rank}
         failed: set[str] = set()
-        has_missed = any(each.lookups.get("fx_graph.miss") for each in self.compiles)
-        earlier = self.earlier.job if self.earlier and has_missed else None
+        earlier = self.earlier.job if self.earlier and any(map(has_missed, self.compiles)) else None
         for process in self.processes:
             diagnosis = process.diagnosis(earlier, self.accept)
             by_rank[process.rank] += diagnosis.findings()

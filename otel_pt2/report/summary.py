@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
-from otel_pt2.facts.cache import EmptyCache, Lookup, TimeSaved
+from otel_pt2.diagnose.caching import Caching
+from otel_pt2.facts.cache import Lookup, TimeSaved
 from otel_pt2.facts.load import Load
 from otel_pt2.facts.pieces import PieceCounts
 from otel_pt2.model import names
@@ -84,6 +85,7 @@ class CauseRow:
     saving: float | None
     hints: tuple[str, ...]
     accepted_because: str
+    stack: str
     position: int = 0  # among all of the run's findings
 
 
@@ -125,6 +127,8 @@ class Summary:
     partial: str  # why this may not be the whole run
     busy: str  # why its times may be too long
     late_compiles: int
+    ready_seconds: float | None  # a server's, from its launch
+    ready_compile_seconds: float | None  # the part of that which its slowest rank compiled
     seconds: float
     slowest_rank: int | None
     stages: dict[str, float]
@@ -170,6 +174,9 @@ def summarize_run(run: Run) -> Summary:
         partial=describe_gaps(run),
         busy=describe_busy_machine(slowest),
         late_compiles=sum(each.is_late and each.seconds > 0 for each in run.compiles),
+        ready_seconds=run.ready_seconds,
+        ready_compile_seconds=run.ready_seconds
+        and total_seconds([c for c in slowest if not c.is_late]),
         seconds=total_seconds(slowest),
         slowest_rank=run.slowest_rank,
         stages=stage_seconds(slowest),
@@ -179,7 +186,7 @@ def summarize_run(run: Run) -> Summary:
         counts=counts_of(run.compiles),
         cache=cache_state(run.compiles),
         cache_seconds_saved=sum(found.seconds for each in slowest for found in each.all(TimeSaved)),
-        cache_was_empty=any(each.one(EmptyCache) for each in run.compiles),
+        cache_was_empty=_was_empty(slowest),
         causes=causes,
         suggested=suggested,
         expected=expected,
@@ -196,6 +203,13 @@ def summarize_run(run: Run) -> Summary:
         rank_differences=find_rank_differences(run),
         compiles=[_compile_row(each, run, positions) for each in run.compiles],
     )
+
+
+def _was_empty(compiles: list[Compile]) -> bool:
+    caching = Caching()
+    for each in compiles:
+        caching.note(each)
+    return caching.was_empty
 
 
 def as_json_value(row: Any) -> dict[str, Any]:
@@ -280,6 +294,7 @@ def cause_row(cause: Finding, positions: dict[SpanIds, int], position: int = 0) 
         saving=cause.saving,
         hints=cause.hints,
         accepted_because=cause.accepted_because,
+        stack=cause.stack,
         position=position,
     )
 

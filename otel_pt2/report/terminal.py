@@ -113,6 +113,9 @@ def _headline(summary: Summary) -> Iterator[str]:
     if summary.cache != "none":
         facts.append(f"cache {summary.cache}")
     yield ", ".join(facts)
+    if ready := summary.ready_seconds:
+        outside = duration(max(ready - (summary.ready_compile_seconds or 0), 0))
+        yield f"The server was ready after {duration(ready)}, {outside} of it outside the compiler."
     yield from wrapped(summary.partial, "")
     yield from wrapped(summary.busy, "")
 
@@ -146,6 +149,7 @@ def _causes(summary: Summary) -> Iterator[str]:
         cost = f" This caused {duration(cause.seconds)} of compiling." if cause.seconds else ""
         for paragraph in (cause.subject, f"{cause.effect}{cost}{saving}".strip()):
             yield from wrapped(paragraph)
+        yield from _stack(cause)
         yield from wrapped(f"Fix: {cause.advice}")
         yield from (f"{_INDENT}{heading_of(cause.fix)}",) if cause.fix.edits else ()
         yield from (f"{_INDENT}    {line}" for line in cause.fix.edit.splitlines())
@@ -160,7 +164,16 @@ def _causes(summary: Summary) -> Iterator[str]:
         yield f"  and {len(rows) - MOST_ROWS:,} more, on the page and in --json"
 
 
+def _stack(cause: CauseRow) -> list[str]:
+    lines = cause.stack.splitlines()
+    return [f"{_INDENT}It stood here (innermost last):"] * bool(lines) + [
+        _INDENT + s for s in lines
+    ]
+
+
 def nothing_to_fix(summary: Summary) -> str:
+    if summary.counts["interrupted"]:
+        return "Nothing was found before the job was stopped."
     return "Nothing was found in this part." if summary.partial else "There is nothing to fix."
 
 
@@ -181,7 +194,7 @@ def in_pytorchs_words(cause: CauseRow) -> list[str]:
 def _expected(summary: Summary) -> Iterator[str]:
     for row in summary.expected[:MOST_ROWS]:
         first, *rest = wrapped(f"{row.title}. {row.advice}", "    ")
-        yield from (first[2:], *rest)
+        yield from (first[2:], *rest, *_stack(row))
 
 
 def _accepted(row: CauseRow) -> str:

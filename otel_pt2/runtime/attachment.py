@@ -11,7 +11,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from otel_pt2 import faults
+from otel_pt2.runtime.identity import has_peers
 from otel_pt2.runtime.options import Options
+from otel_pt2.runtime.server import EngineStartup
 from otel_pt2.settings import sdk_disabled
 from otel_pt2.sources.live import module_hooks, wrappers
 from otel_pt2.sources.live.hooks import Hooks
@@ -40,7 +42,7 @@ class Attachment:
         # By thread, since each must release what it acquired: the end of each fork under way.
         self._forks: dict[int, list[Callable[[], None] | None]] = {}
         self._recorder = Recorder(self._find_session)
-        self._recorder.end_warmup = end_warmup
+        self._recorder.startup = EngineStartup(end_warmup, self._find_session)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(
                 before=shielded(self._before_fork, "fork"),
@@ -105,11 +107,14 @@ class Attachment:
 
     @faults.never_raises("exit")
     def _note_what_never_ran(self) -> None:
-        """The one reason for which a process that never compiled loads OpenTelemetry."""
-        unused = [] if has_crashed() else wrappers.take_never_called()
+        """The one reason for which a process that never compiled loads OpenTelemetry.
+
+        A rank that crashed before its first call says that it is gone, since its peers may wait.
+        """
+        unused = wrappers.take_never_called() if has_peers() or not has_crashed() else []
         find = self._find_session if THREADS_START_AT_EXIT else lambda: self.session
         if unused and (session := find()):
-            self._recorder.notes.extend(unused)
+            self._recorder.notes.extend([] if has_crashed() else unused)
             session.root_started()
 
     def _at_exit(self) -> None:

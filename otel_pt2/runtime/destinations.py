@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,14 +10,15 @@ from opentelemetry import metrics, trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from otel_pt2.export.endpoints import Endpoint, is_switched_off, usable_endpoints
-from otel_pt2.faults import never_raises
+from otel_pt2.export.endpoints import HTTP, Endpoint, is_switched_off, usable_endpoints
+from otel_pt2.faults import never_raises, warn_once
 from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes, SpanIds
+from otel_pt2.runtime import providers, server
 from otel_pt2.runtime.identity import process_attributes, shared_attempt
-from otel_pt2.runtime.options import Options
-from otel_pt2.telemetry.logs import LoggerSink, logs_api
-from otel_pt2.telemetry.resource_names import JOB_RESTART
+from otel_pt2.runtime.options import ALREADY_SAID, Options
+from otel_pt2.telemetry.logs import LoggerSink
+from otel_pt2.telemetry.resource_names import JOB_ALLOCATION, JOB_ARRAY_TASK, JOB_RESTART
 from otel_pt2.telemetry.spans import Outlet
 from otel_pt2.telemetry.tracer import TracerSink, ids_of
 
@@ -26,18 +26,6 @@ if TYPE_CHECKING:
     from otel_pt2.export.capture import BackgroundCapture
     from otel_pt2.export.delivery import Delivery
     from otel_pt2.export.metrics import PrivateMetrics
-
-
-def _unless_placeholder(provider: Any) -> Any:
-    """The API's own providers are all proxies or no-ops."""
-    api = ("opentelemetry.trace", "opentelemetry.metrics", "opentelemetry._logs")
-    return None if type(provider).__module__.startswith((*api, "opentelemetry.logs")) else provider
-
-
-def _global_logger_provider() -> Any:
-    if any(name in sys.modules for name in ("opentelemetry.logs", "opentelemetry._logs")):
-        return _unless_placeholder(logs_api().get_logger_provider())
-    return None
 
 
 def launcher_span() -> SpanIds | None:
@@ -61,8 +49,10 @@ class Destinations:
 
     def __init__(self, options: Options, provider_was_set: Callable[[], None]) -> None:
         settings = options.settings
-        self.process = process_attributes(hide_paths=settings.redact == "all")
-        self.attempt = shared_attempt(self.process)
+        self.server = server.current()
+        self.process = process_attributes(self.server, hide_paths=settings.redact == "all")
+        self.attempt = shared_attempt(self.process, self.server)
+        self.is_caller_lost = False  # the span that is active will not reach the backend
         detail = self.has_detail = self.process.get(names.RANK) in settings.detail_ranks
         self.identity = self._known(names.RANK, names.JOB_ID, JOB_RESTART)
         self.outlets: list[Outlet] = []
@@ -78,23 +68,29 @@ class Destinations:
             self._build_capture(settings.capture)
             return
 
-        tracers = options.tracer_provider or _unless_placeholder(trace.get_tracer_provider())
-        meters = options.meter_provider or _unless_placeholder(metrics.get_meter_provider())
-        loggers = options.logger_provider or _global_logger_provider()
+        tracers = options.tracer_provider or self._announced(providers.global_tracers())
+        meters = options.meter_provider or providers.global_meters()
+        loggers = options.logger_provider or providers.global_loggers()
         given = {"traces": tracers, "metrics": meters, "logs": loggers}
-        endpoints = {} if options.api_only or all(given.values()) else usable_endpoints()
+        in_engine = providers.engine_has_tracers() or self.server is not None
+        has_all = options.api_only or all(given.values())
+        endpoints = {} if has_all else usable_endpoints(in_engine=in_engine)
         endpoints = {signal: found for signal, found in endpoints.items() if not given[signal]}
         self.uses_application = tracers is not None
+        if providers.engine_has_tracers() and "traces" in endpoints:
+            # vLLM speaks gRPC even to a URL for HTTP, unless this one variable says otherwise.
+            is_told = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") == HTTP
+            self.is_caller_lost = endpoints["traces"].protocol == HTTP and not is_told
         # An application's resource does not say these, so its roots do.
-        lacking = () if "traces" in endpoints else (names.TORCH_VERSION, names.WORLD_SIZE)
-        self.on_roots = self._known(*lacking)
+        lacking = names.TORCH_VERSION, names.WORLD_SIZE, JOB_ALLOCATION, JOB_ARRAY_TASK
+        self.on_roots = {} if "traces" in endpoints else self._known(*lacking)
         self._last_tracers = tracers
         own = self._build_own(endpoints) if endpoints else {}
 
         tracers, loggers = own.get("traces", tracers), own.get("logs", loggers)
         spans = TracerSink(lambda: tracers or self._late_tracers())
         self.outlets.append(Outlet(spans, detail))
-        logs = LoggerSink(lambda: loggers or _global_logger_provider(), spans.context_of)
+        logs = LoggerSink(lambda: loggers or providers.global_loggers(), spans.context_of)
         self.outlets.append(Outlet(logs))
         if self._sent_metrics is not None:
             meters = self._sent_metrics.provider
@@ -109,10 +105,16 @@ class Destinations:
     def _known(self, *wanted: str) -> Attributes:
         return {name: self.process[name] for name in wanted if name in self.process}
 
+    def _announced(self, tracers: Any) -> Any:
+        """Under `run`, whose user never chose this provider and may be looking elsewhere."""
+        if tracers and ALREADY_SAID in os.environ and not self.process.get(names.RANK):
+            warn_once("provider", f"{providers.where_spans_go(tracers)}.")
+        return tracers
+
     def _late_tracers(self) -> trace.TracerProvider:
-        provider: trace.TracerProvider | None = _unless_placeholder(trace.get_tracer_provider())
+        provider: trace.TracerProvider | None = providers.global_tracers()
         if provider is not self._last_tracers:
-            self._last_tracers, self.uses_application = provider, True
+            self._last_tracers, self.uses_application = self._announced(provider), True
             self._provider_was_set()
         return provider or _NO_TRACERS
 

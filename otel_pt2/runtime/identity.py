@@ -9,8 +9,9 @@ import sys
 from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes, clean_attributes
 from otel_pt2.runtime import launch
+from otel_pt2.runtime.server import Server
 from otel_pt2.sources.live.process import distributed_identity, torch_version
-from otel_pt2.telemetry.resource_names import JOB_ALLOCATION, JOB_ID_SOURCE, JOB_RESTART
+from otel_pt2.telemetry.resource_names import JOB_ID_SOURCE, JOB_RESTART
 
 
 def _script_name() -> str | None:
@@ -21,12 +22,14 @@ def _script_name() -> str | None:
     return None if script in ("", "default_worker") else script  # that is every Ray worker's
 
 
-def process_attributes(*, hide_paths: bool) -> Attributes:
-    world = launch.world_of(distributed_identity())
-    job = launch.job_id(world)
+def process_attributes(server: Server | None, *, hide_paths: bool) -> Attributes:
+    distributed = distributed_identity()
+    world = launch.World(*distributed or ()) if server else launch.world_of(distributed)
+    job = None if server else launch.job_id(world)
+    service = launch.job_name() or (None if hide_paths else _script_name())
     return clean_attributes(
         {
-            names.SERVICE_NAME: launch.job_name() or (None if hide_paths else _script_name()),
+            names.SERVICE_NAME: server.model if server and not hide_paths else service,
             names.HOST_NAME: socket.gethostname(),
             names.PROCESS_PID: os.getpid(),
             names.TORCH_VERSION: torch_version(),
@@ -34,21 +37,26 @@ def process_attributes(*, hide_paths: bool) -> Attributes:
             names.WORLD_SIZE: world.size,
             names.JOB_ID: job and job.value,
             JOB_ID_SOURCE: job and job.source,
-            JOB_ALLOCATION: launch.allocation(job),
+            **(server.identity if server else launch.scheduled(job)),
             JOB_RESTART: launch.restart_count(),
         }
     )
 
 
-def shared_attempt(process: Attributes) -> str | None:
-    """What this process has in common with the other ranks of its attempt, if it is one of them."""
-    distributed = distributed_identity()
-    world = launch.world_of(distributed)
-    # A helper, such as a data loader's worker, only inherits its rank's variables.
-    children = sys.modules.get("multiprocessing")
+def has_peers() -> bool:
+    """Whether this is one of several ranks. A data loader's worker only inherits the variables."""
+    distributed, children = distributed_identity(), sys.modules.get("multiprocessing")
     is_helper = not distributed and children is not None and children.parent_process() is not None
-    if is_helper or (world.size or 1) == 1 or names.JOB_ID not in process:
+    return not is_helper and (launch.world_of(distributed).size or 1) > 1
+
+
+def shared_attempt(process: Attributes, server: Server | None) -> str | None:
+    """What this process has in common with the others of its attempt, if there are any."""
+    if server:
+        return f"{process.get(names.JOB_ID)} {server.launch}"
+    if not has_peers() or names.JOB_ID not in process:
         return None
+    world = launch.world_of(distributed_identity())
     service = os.environ.get("OTEL_SERVICE_NAME") or launch.resource_attribute(names.SERVICE_NAME)
     key = launch.attempt_key(str(process[names.JOB_ID]), world)
     return f"{service or process.get(names.SERVICE_NAME)} {key}"

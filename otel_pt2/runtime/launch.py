@@ -17,7 +17,9 @@ from otel_pt2.model import names
 from otel_pt2.model.spans import clean_text
 from otel_pt2.model.words import short_digest
 from otel_pt2.runtime.options import RUN_ID
+from otel_pt2.telemetry.resource_names import JOB_ALLOCATION, JOB_ARRAY, JOB_ARRAY_TASK
 
+GIVEN_SOURCES = ("OTEL_PT2_JOB_ID", names.JOB_ID)  # of a job id that the user chose
 _RANKS = (
     ("RANK", "WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
@@ -88,9 +90,14 @@ def restart_count() -> int | None:
     return sum(counts) if (counts := _restarts()) else None
 
 
-def allocation(job: JobId | None) -> str | None:
-    """The scheduler's own id. Ours differs for each step, launch and requeue within it."""
-    return _text(job.source) if job and job.source in _SCHEDULERS else None
+def scheduled(job: JobId | None) -> dict[str, str]:
+    """The scheduler's own ids. Ours differs for each step, launch and requeue within them."""
+    if not job or job.source not in _SCHEDULERS:
+        return {}
+    found = {JOB_ALLOCATION: _text(job.source)}
+    if array := _text("SLURM_ARRAY_JOB_ID"):
+        found |= {JOB_ARRAY: array, JOB_ARRAY_TASK: f"{array}_{_text('SLURM_ARRAY_TASK_ID')}"}
+    return found
 
 
 def job_name() -> str:

@@ -8,6 +8,7 @@ import time
 _noted: dict[tuple[int, str], int] = {}  # by pid too: a forked child has a start-up of its own
 
 COMPILER_IMPORTED, WARMUP_DONE, TRACE_BEGUN = "compiler imported", "warm-up done", "trace begun"
+ENGINE_WARMING_UP = "engine warming up"  # it will say when it is done
 
 
 def note(moment: str) -> bool:

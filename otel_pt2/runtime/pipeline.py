@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 from otel_pt2.assemble.assembler import Assembler
 from otel_pt2.faults import count_error, never_raises
@@ -33,25 +34,30 @@ class Pipeline:
         self._silent_hooks = SilentHooks()
         self._hooks_due = time.monotonic() + HOOKS_GAP
         imported_ns = moments.time_of(moments.COMPILER_IMPORTED)
+        born_ns, server = moments.process_start_ns() or imported_ns, destinations.server
         self._warmup = Warmup(
-            moments.process_start_ns() or imported_ns or time.time_ns(),
+            server.start_ns if server else born_ns or time.time_ns(),
             settings.warmup_quiet_seconds,
             lambda: moments.time_of(moments.WARMUP_DONE),
+            lambda: moments.time_of(moments.ENGINE_WARMING_UP) is not None,
         )
         spans = SpanWriter(destinations.outlets, destinations.identity, destinations.on_roots)
-        self._startup = StartupTrace(
+        self.startup = StartupTrace(
             spans,
             self._warmup,
             destinations.process,
             destinations.attempt,
-            imported_ns,
+            range(born_ns or 0, imported_ns or 0),
             claim=lambda: moments.note(moments.TRACE_BEGUN),
+            is_server=server is not None,
         )
         made = ((self._metric_writer(meters), meters.is_own) for meters in destinations.meters)
         self._metrics = {writer: is_own for writer, is_own in made if writer}
         self.findings = FindingReporter(spans, self._measured, self._warmup, settings.accept)
-        listeners = [self._warmup, spans, self._startup, *self._metrics]
+        listeners = [self._warmup, spans, self.startup, *self._metrics]
         listeners += [self._silent_hooks, self.findings]
+        if destinations.is_caller_lost:
+            settings = replace(settings, parent="link")
         self._assembler = Assembler(listeners, settings, launcher=launcher_span())
         self.vitals = Vitals(self._assembler)
         self.progress = ProgressReporter(self._assembler, spans, self.read_notes, settings)
@@ -129,10 +135,10 @@ class Pipeline:
 
     @never_raises("startup")
     def _report_startup(self) -> None:
-        if self._startup.is_due:
+        if self.startup.is_due:
             for writer in self._metrics:
                 writer.started_up()
-            self._startup.write(never_raises("diagnosis")(self.findings.diagnosis.findings)() or [])
+            self.startup.write(never_raises("diagnosis")(self.findings.diagnosis.findings)() or [])
 
     def _commit(self, *, own: bool = True) -> bool:
         """An application may collect at any time; the bridge's own meters wait until it does."""
@@ -166,10 +172,10 @@ class Pipeline:
         self.drain(settle=True)
         self.send_metrics()
 
-    def send_last(self, *, has_failed: bool) -> None:
+    def send_last(self, outcome: str) -> None:
         self.drain(settle=True, interrupt=True)
         for writer in self._metrics:
-            writer.process_ended(has_failed=has_failed)
+            writer.process_ended(outcome)
         self.send_metrics()
 
     def send_metrics(self, *, only_vitals: bool = False) -> None:

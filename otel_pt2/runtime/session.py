@@ -12,7 +12,7 @@ from otel_pt2.runtime.options import Options
 from otel_pt2.runtime.pipeline import Pipeline
 from otel_pt2.runtime.schedule import Schedule
 from otel_pt2.runtime.worker import Worker
-from otel_pt2.sources.live.process import is_failing
+from otel_pt2.sources.live.process import how_it_ends
 from otel_pt2.sources.live.recorder import Recorder
 from otel_pt2.telemetry.tracer import active_span
 
@@ -73,6 +73,10 @@ class Session:
         self._has_news = True
         self.worker.submit(self._pipeline.send_everything)
 
+    def server_ready(self) -> None:
+        self.worker.submit(self._pipeline.startup.server_ready)
+        self.warmup_done()
+
     def catch_up(self, timeout: float) -> bool:
         """True once all that has ended is assembled. It waits for no destination."""
         deadline = time.monotonic() + timeout
@@ -102,8 +106,8 @@ class Session:
     def _deliver_at_exit(self, by: Callable[[float], float]) -> None:
         # Read first: a loss may come at any moment after the last metrics were collected.
         destinations, lost = self._destinations, self._destinations.lost
-        has_failed = is_failing()
-        if not self.worker.run(lambda: self._pipeline.send_last(has_failed=has_failed), by(0.9)):
+        outcome = how_it_ends()
+        if not self.worker.run(lambda: self._pipeline.send_last(outcome), by(0.9)):
             warn_once("late", "the exit timeout passed before the last compiles were written.")
         # The end of the budget is kept for the metrics that count what was lost.
         destinations.wait(by(0.75))

@@ -15,7 +15,6 @@ from otel_pt2.model.spans import Attributes, clean_text
 from otel_pt2.model.stages import traits_of
 from otel_pt2.runtime.progress import age_of
 from otel_pt2.telemetry.gauges import Activity
-from otel_pt2.telemetry.warmup import is_compilers
 
 PLACE = "pt2.compiling.place"
 SHORTEST_GAP = 5.0  # seconds between two exports that only say how old a compile is
@@ -30,7 +29,7 @@ class Vitals:
 
     def activity(self) -> Activity:
         """Any thread may ask."""
-        ages = list(map(age_of, self._assembler.in_flight))
+        ages = list(map(age_of, self._compiles()))
         return Activity(len(ages), max(ages, default=0), self._whereabouts if ages else {})
 
     @property
@@ -62,5 +61,8 @@ class Vitals:
 
     def _oldest(self) -> InFlight | None:
         """The oldest compile under way, once it has run long enough to be worth a series."""
-        own = (each for each in self._assembler.in_flight if is_compilers(each.compile))
-        return max((each for each in own if age_of(each) >= SHORTEST_GAP), key=age_of, default=None)
+        long = (each for each in self._compiles() if age_of(each) >= SHORTEST_GAP)
+        return max(long, key=age_of, default=None)
+
+    def _compiles(self) -> list[InFlight]:
+        return [each for each in self._assembler.in_flight if not each.is_users]

@@ -12,10 +12,11 @@ from opentelemetry.metrics import CallbackOptions, Meter, MeterProvider, Observa
 from otel_pt2.model import names
 from otel_pt2.model.spans import Attributes
 from otel_pt2.telemetry.features import under
-from otel_pt2.telemetry.resource_names import JOB_ALLOCATION
+from otel_pt2.telemetry.resource_names import JOB_ALLOCATION, JOB_ARRAY, JOB_ARRAY_TASK
 from otel_pt2.telemetry.tracer import NO_SPAN
 
 OUTCOME = "pt2.process.outcome"
+NEXT_RANK = "pt2.job.next_rank"  # by which an alert can name a rank that never reported
 
 
 class Activity(NamedTuple):
@@ -39,7 +40,7 @@ class Gauges:
         self.cache_keys: Attributes = {}
         self.size: int | None = None
         self.version: Attributes = {}
-        self.allocation: Attributes = {}
+        self.place: Attributes = {}
         self.outcome = ""  # of the process, once it is ending
         active = self._callback(lambda: self.activity().count_in_flight)
         age = self._callback(lambda: float(self.activity().age))
@@ -60,7 +61,7 @@ class Gauges:
         )
         # These two name PyTorch's version, which an application's resource does not.
         startup = self._callback(lambda: self.startup, lambda: self.version)
-        size = self._callback(lambda: self.size, lambda: self.version | self.allocation)
+        size = self._callback(lambda: self.size, lambda: self.version | self.place)
         meter.create_observable_gauge(
             "pt2.startup.time", [startup], "s", "From the process's start to the end of its warm-up"
         )
@@ -117,9 +118,12 @@ def gauges_of(
     if gauges.pid != os.getpid():
         gauges.pid, gauges.warmup, gauges.startup, gauges.avoidable = os.getpid(), None, None, None
     gauges.labels, gauges.activity, gauges.outcome = labels, activity, ""
-    gauges.allocation = {name: process[name] for name in (JOB_ALLOCATION,) if name in process}
+    place = names.HOST_NAME, JOB_ALLOCATION, JOB_ARRAY, JOB_ARRAY_TASK
+    gauges.place = {name: process[name] for name in place if name in process}
     if version := process.get(names.TORCH_VERSION):
         size = process.get(names.WORLD_SIZE, None if names.RANK in process else 1)
         gauges.size = size if isinstance(size, int) else None
         gauges.version = {names.TORCH_VERSION: version}
+        if gauges.size and gauges.size > 1 and isinstance(rank := process.get(names.RANK), int):
+            gauges.place[NEXT_RANK] = (rank + 1) % gauges.size
     return gauges

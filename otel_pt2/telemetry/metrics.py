@@ -121,8 +121,9 @@ class MetricWriter(Listener):
             if self._cache and self._warmup.seconds is not None and (keys := self._cache.labels):
                 self._gauges.cache_keys, self._gauges.avoidable = keys, self._cache.seconds
 
-    def process_ended(self, *, has_failed: bool) -> None:
-        outcome = "failed" if has_failed else "finished"
+    def process_ended(self, outcome: str) -> None:
+        if outcome == "finished" and self._gauges.warmup is None and names.RANK in self._identity:
+            outcome = "early"  # a rank that leaves before its first compile has not done its work
         self._gauges.outcome = "interrupted" if self._was_interrupted else outcome
         self.has_news = True
 

@@ -18,15 +18,18 @@ from otel_pt2.telemetry.spans import SpanWriter, caption
 from otel_pt2.telemetry.warmup import Warmup, is_compilers
 
 JOB, IMPORT, COMPILE = (f"{names.STARTUP}.{part}" for part in ("job", "import", "compile"))
+OUTSIDE = f"{names.STARTUP}.outside_compiler"
 ROOT_NAME = f"{COMPILE}.name"
 MAX_COMPILES = 128  # with a span of their own; the longest are kept
 MAX_FINDINGS = 3
+SHORTEST_GAP_NS = 10**8
 
 
 class StartupTrace(Listener):
     """A process's spans all leave at the end of its warm-up, so a kill leaves none without parent.
 
-    `attempt` is a text that its ranks share. `claim` is true for a process's first trace only.
+    `attempt` is a text that its ranks share. `importing` is the time until it had the compiler.
+    `claim` is true for a process's first trace only.
     """
 
     def __init__(
@@ -35,11 +38,14 @@ class StartupTrace(Listener):
         warmup: Warmup,
         process: Attributes,
         attempt: str | None,
-        imported_ns: int | None,
+        importing: range,
+        *,
         claim: Callable[[], bool],
+        is_server: bool,
     ) -> None:
         self._spans, self._warmup, self._process = spans, warmup, process
-        self._imported_ns, self._claim = imported_ns, claim
+        self._importing, self._claim, self._is_server = importing, claim, is_server
+        self._is_front = False  # this process takes the server's requests
         self._bits = random.Random().getrandbits
         self._top = _top_of(attempt) if attempt else None
         self._ids = SpanIds(self._top.trace_id if self._top else self._bits(128) or 1, self._new())
@@ -49,10 +55,18 @@ class StartupTrace(Listener):
         self._totals: dict[str, float] = defaultdict(int)
 
     def compile_started(self, compile: Compile) -> None:
-        if is_compilers(compile) and self._claim():
+        if is_compilers(compile):
+            self._open(compile.root.start_ns)
+
+    def server_ready(self) -> None:
+        self._is_front = True
+        self._open(self._warmup.start_ns)
+
+    def _open(self, now_ns: int) -> None:
+        if self._claim():
             self._is_open = True
             if self._top is not None:
-                self._begin_job(self._top, compile.root.start_ns)
+                self._begin_job(self._top, now_ns)
 
     def _begin_job(self, ids: SpanIds, now_ns: int) -> None:
         """Rank 0 sends it at once, since it may not live to the end of the others' warm-up."""
@@ -106,10 +120,19 @@ class StartupTrace(Listener):
         self._longest = []
         end_ns = max(start_ns, self._warmup.end_ns or 0, *(span.end_ns for span in children))
         captions = list(map(self._caption_of, children))
-        if self._imported_ns and start_ns < self._imported_ns <= end_ns:
-            children.append(self._child(IMPORT, start_ns, self._imported_ns, {}))
+        if self._importing and start_ns < self._importing.stop <= end_ns:
+            import_ns = max(start_ns, self._importing.start)
+            children.append(self._child(IMPORT, import_ns, self._importing.stop, {}))
+        if self._is_front:
+            title = f"{names.STARTUP}: the server, from its launch until it was ready"
+            captions.append(caption(title, self._new(), self._ids, start_ns, end_ns))
+        elif self._is_server and "compiles_left_out" not in self._totals:
+            children += [
+                self._child(OUTSIDE, *gap, {}) for gap in _gaps(start_ns, end_ns, children)
+            ]
         worst = [finding for finding in findings if finding.verdict == "fix"][:MAX_FINDINGS]
-        own: dict[str, Any] = {"ended_by": self._warmup.ended_by, "compiles": 0, **self._totals}
+        ended_by = "ready" if self._is_front else self._warmup.ended_by
+        own: dict[str, Any] = {"ended_by": ended_by, "compiles": 0, **self._totals}
         if worst:
             own["findings"] = [finding.title for finding in worst]
             own["finding_rules"] = [finding.rule for finding in worst]
@@ -143,6 +166,15 @@ class StartupTrace(Listener):
 
     def _new(self) -> int:
         return self._bits(64) or 1
+
+
+def _gaps(start_ns: int, end_ns: int, spans: Sequence[Span]) -> list[tuple[int, int]]:
+    """The stretches that none of the spans covers."""
+    gaps = []
+    for since_ns, until_ns in sorted([*((s.start_ns, s.end_ns) for s in spans), (end_ns, end_ns)]):
+        gaps += [(start_ns, since_ns)] if since_ns - start_ns >= SHORTEST_GAP_NS else []
+        start_ns = max(start_ns, until_ns)
+    return gaps
 
 
 def _move_under(parent: SpanIds, family: list[Span]) -> None:

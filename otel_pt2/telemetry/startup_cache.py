@@ -16,11 +16,13 @@ MAX_GRAPHS = 4096
 class StartupCache:
     def __init__(self) -> None:
         self.seconds = 0.0
+        self._has_failed = False
         self._graphs: set[str] = set()
         self._environments: set[str] = set()
 
     def add(self, compile: Compile) -> None:
         self.seconds += avoidable_seconds(compile)
+        self._has_failed |= compile.outcome in ("error", "interrupted")
         # An engine's key covers the graphs in it, which a warm start does not look up.
         cache = WHOLE if compile.engine else "fx_graph"
         for found in (*compile.all(Lookup), *compile.all(CacheEntry)):
@@ -31,10 +33,10 @@ class StartupCache:
 
     @property
     def labels(self) -> Attributes:
-        """Empty if no key is known."""
+        """Empty if no key is known, or a compile failed: that one saved nothing, and is no hit."""
         parts = {"graphs": self._graphs, "environment": self._environments}
         return {
             f"pt2.startup.{name}": short_digest(" ".join(sorted(digests)))
             for name, digests in parts.items()
-            if digests
+            if digests and not self._has_failed
         }

@@ -24,18 +24,25 @@ def is_compilers(compile: Compile) -> bool:
 
 
 class Warmup(Listener):
-    """It marks late compiles, so it must hear of each first. `declared` is when the job said so."""
+    """It marks late compiles, so it must hear of each first.
+
+    `declared` is when the job said that it was over. `is_promised` is true if an engine will.
+    """
 
     def __init__(
-        self, start_ns: int, quiet_seconds: float, declared: Callable[[], int | None]
+        self,
+        start_ns: int,
+        quiet_seconds: float,
+        declared: Callable[[], int | None],
+        is_promised: Callable[[], bool],
     ) -> None:
         self.start_ns = start_ns
         self.end_ns: int | None = None
-        self.ended_by = ""  # "call", "quiet", "exit", or "interrupt" for an exit in mid-compile
+        self.ended_by = ""  # "call", "quiet", or for an exit "exit", "interrupt" or "failure"
         self._quiet_ns, self._declared = quiet_seconds * 1e9 or math.inf, declared
         self._open: set[SpanIds] = set()
         self._latest_ns: int | None = None  # the end of the last compile
-        self._was_interrupted = False
+        self._is_promised, self._last_outcome = is_promised, ""
 
     def compile_started(self, compile: Compile) -> None:
         self.advance(compile.root.start_ns)
@@ -48,7 +55,7 @@ class Warmup(Listener):
         if compile.ids in self._open:
             self._open.remove(compile.ids)
             self._latest_ns = max(self._latest_ns or 0, compile.root.end_ns)
-            self._was_interrupted = compile.outcome == "interrupted"
+            self._last_outcome = compile.outcome
 
     def _is_late(self, compile: Compile) -> bool:
         if self.end_ns is None or self.ended_by not in ("call", "quiet"):
@@ -58,7 +65,7 @@ class Warmup(Listener):
     @property
     def quiet_at_ns(self) -> float:
         """When it will end, unless another compile starts."""
-        is_waiting = self.end_ns is None and not self._open
+        is_waiting = self.end_ns is None and not self._open and not self._is_promised()
         return self._latest_ns + self._quiet_ns if is_waiting and self._latest_ns else math.inf
 
     def advance(self, now_ns: int, *, is_exit: bool = False) -> None:
@@ -70,7 +77,11 @@ class Warmup(Listener):
             self.end_ns, self.ended_by = self._latest_ns, "quiet"
         elif is_exit and self._latest_ns:
             self.end_ns = self._latest_ns
-            self.ended_by = "interrupt" if self._was_interrupted else "exit"
+            if self._last_outcome == "interrupted":
+                self.ended_by = "interrupt"
+            else:
+                has_failed = self._last_outcome == "error" or self._is_promised()
+                self.ended_by = "failure" if has_failed else "exit"
 
     @property
     def is_over(self) -> bool:
@@ -80,6 +91,6 @@ class Warmup(Listener):
     @property
     def seconds(self) -> float | None:
         """None for a process that has not got as far as its first step."""
-        if self.end_ns is None or self.ended_by == "interrupt":
+        if self.end_ns is None or self.ended_by in ("interrupt", "failure"):
             return None
         return max(self.end_ns - self.start_ns, 0) / 1e9

@@ -26,6 +26,7 @@ from otel_pt2.export.messages import UnreadableReplyError
 from otel_pt2.export.proxies import Proxies
 from otel_pt2.export.transport import Disposition, Reply
 from otel_pt2.model import names
+from otel_pt2.runtime import providers
 
 PROBE_TIMEOUT = 3.0
 PROBE_NAME = "otel_pt2.doctor"
@@ -53,7 +54,14 @@ def check_backends() -> list[Check]:
         level, text = _judge(endpoint, reply, served)
         where = f"{signal} to {endpoint.url} over {endpoint.protocol}"
         checks[signal] = Check(level, f"{where}: {text}")
-    return [checks[signal] for signal in SIGNALS]
+    return [*(checks[signal] for signal in SIGNALS), *_check_provider()]
+
+
+def _check_provider() -> list[Check]:
+    """As one that `opentelemetry-instrument` or a `sitecustomize` sets in every process."""
+    if tracers := providers.global_tracers():
+        return [Check("note", f"{providers.where_spans_go(tracers)}, and not as above")]
+    return []
 
 
 def _probe(signal: str) -> bytes:
@@ -125,23 +133,10 @@ def _cause(endpoint: Endpoint, reply: Reply) -> str:
             "check OTEL_EXPORTER_OTLP_HEADERS"
         )
     if reply.disposition is Disposition.NOT_FOUND and endpoint.protocol == HTTP:
-        return _wrong_path(endpoint)
+        return endpoint.path_hint or "the server has no such path"
     return _mismatch(endpoint) or (
         "no answer in time" if isinstance(error, TimeoutError) else "the probe was not accepted"
     )
-
-
-def _wrong_path(endpoint: Endpoint) -> str:
-    own = f"/v1/{endpoint.signal}"
-    for signal in SIGNALS:
-        if endpoint.path.endswith(f"/v1/{signal}{own}"):
-            return (
-                f"/v1/{signal} is doubled: {endpoint.variable} gets each signal's path added, so "
-                f"take /v1/{signal} off it"
-            )
-    if not endpoint.path.endswith(own):
-        return f"{endpoint.variable} is used as given, so it should end in {own}"
-    return "the server has no such path"
 
 
 def _mismatch(endpoint: Endpoint) -> str | None:

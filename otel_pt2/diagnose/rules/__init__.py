@@ -24,7 +24,7 @@ ORDER = """
 
     cache-key-changed remote-cache-error uncached-tuning one-compile-worker compiled-again
     cudagraph-skip cudagraph-split cudagraph-rerecord cudagraph-sizes kept-copy many-guards
-    never-ran late-hook nothing-captured repeated-block unrolled-loop
+    never-ran late-hook nothing-captured repeated-block unrolled-loop engine-helper
 
     kernels-rebuilt load-probes-cpu warm-tracing cold-cache
 """.split()  # noqa: SIM905

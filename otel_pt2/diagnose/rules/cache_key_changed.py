@@ -14,9 +14,11 @@ from collections.abc import Iterator
 
 from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.rule import Cure, Rule
-from otel_pt2.facts.cache import avoidable_seconds
+from otel_pt2.facts.cache import avoidable_seconds, has_missed
 from otel_pt2.facts.load import CACHE_ARTIFACTS
-from otel_pt2.facts.mismatch import KeyMismatch
+from otel_pt2.facts.mismatch import KeyMismatch, OtherKeys
+from otel_pt2.model.compiles import Compile
+from otel_pt2.model.engines import CONFIG
 from otel_pt2.model.findings import Finding
 from otel_pt2.model.words import listed
 
@@ -37,21 +39,22 @@ class CacheKeyChanged(Rule):
 
     def check(self, case: Case) -> Iterator[Finding]:
         compiles = [piece.compile for piece in case.pieces]
+        missed, earlier = list(filter(has_missed, compiles)), case.job.earlier
         known = [(each, found) for each in compiles if (found := each.one(KeyMismatch))]
-        if known:
-            first, mismatch = known[0]
-            changed = {name: (was, now) for name, was, now in mismatch.factors}
-            load = case.job.caching.load
-            is_loaded = load and load.source == CACHE_ARTIFACTS
-            start = "The loaded cache went unused" if is_loaded else "The cache missed"
-            since = "after the cache was made"
+        between_runs = {}
+        is_models = case.entry.engine or not case.is_engines
+        if missed and is_models and earlier and case.entry.label in earlier.labels:
+            between_runs = case.job.key_changes(earlier)
+        changed = {name: (was, now) for _, found in known[:1] for name, was, now in found.factors}
+        start = "The cache missed"
+        if known and not (CONFIG in changed and between_runs):  # two runs can name the flag
+            first, load, since = known[0][0], case.job.caching.load, "after the cache was made"
+            if load and load.source == CACHE_ARTIFACTS:
+                start = "The loaded cache went unused"
+        elif between_runs:
+            first, changed, since = missed[0], between_runs, "since the last run"
         else:
-            earlier, start, since = case.job.earlier, "The cache missed", "since the last run"
-            missed = [each for each in compiles if each.lookups.get("fx_graph.miss")]
-            if not missed or earlier is None or case.entry.label not in earlier.labels:
-                return
-            first, changed = missed[0], case.job.key_changes(earlier)
-        if not changed:
+            yield from self._unexplained(case, missed)
             return
         names = listed((_WORDS.get(name, name) for name in changed), " and ", 3)
         told = [
@@ -69,3 +72,18 @@ class CacheKeyChanged(Rule):
             costs=costs,
             saving=sum(costs.values()),
         )
+
+    def _unexplained(self, case: Case, missed: list[Compile]) -> Iterator[Finding]:
+        for each in (each for each in missed if each.one(OtherKeys)):
+            yield self.finding(
+                each,
+                "The cache missed, and holds a model under another key",
+                case.compiled_at,
+                Cure(
+                    "If that is this model, a flag, a variable or a version has changed. "
+                    "`otel-pt2 diff` on that start and this one says which."
+                ),
+                subject="vLLM did not record what its keys are made of.",
+                verdict="suggested",
+                costs={each.ids: avoidable_seconds(each)},
+            )

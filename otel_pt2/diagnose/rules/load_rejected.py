@@ -20,6 +20,10 @@ _CURE = Cure(
     "Make it again from this source, with the same versions and on the same type of machine, and "
     "ship that."
 )
+_IN_ENGINES = Cure(
+    "The engine has saved a new one in its place. If you ship the cache, make it again with the "
+    "same source and versions. If each start is rejected alike, the fault is the engine's own."
+)
 
 
 class LoadRejected(Rule):
@@ -30,13 +34,17 @@ class LoadRejected(Rule):
         each = case.entry
         if (load := each.one(Load)) and load.result == "rejected":
             has_raised = each.outcome == "error"
+            costs, cure, effect = {each.ids: each.seconds}, _CURE, "The job went on without it."
+            if again := case.job.caching.replacements.get(each.ids):
+                costs[again.ids] = again.seconds
+                cure, effect = _IN_ENGINES, "It was compiled again."
             yield self.finding(
                 each,
                 f"The {each.label.replace('load ', 'load of ', 1)} was rejected",
                 load.line,
-                other_cpu.CURE if each.one(BuiltForOtherCpu) else _CURE,
+                other_cpu.CURE if each.one(BuiltForOtherCpu) else cure,
                 subject=load.reason,
-                effect="" if has_raised else "The job went on without it.",
-                costs={each.ids: each.seconds},
+                effect="" if has_raised else effect,
+                costs=costs,
                 urgency=Urgency.ENDED_THE_JOB if has_raised else Urgency.SLOWS_COMPILING,
             )

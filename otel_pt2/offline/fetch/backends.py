@@ -5,17 +5,22 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime, timezone
 from functools import partial
 from typing import Any, NamedTuple
 
 from otel_pt2.errors import BadInputError
 from otel_pt2.export.otlp_json import convert_ids
+from otel_pt2.facts.progress import COMPILING
 from otel_pt2.model import names
-from otel_pt2.offline import jaeger
 from otel_pt2.offline.fetch.client import Client, RefusedError
+from otel_pt2.offline.fetch.matching import attributes_naming, is_of_run
 
 LONGEST_SEARCH = 168 * 3600  # Tempo refuses a longer one
+# Every run has one of these spans, unless it was killed in its first second of compiling.
+SIGNS_OF_A_RUN = (f"{names.STARTUP}.job", names.STARTUP, COMPILING)
 
 
 class Hit(NamedTuple):
@@ -27,24 +32,106 @@ class Hit(NamedTuple):
 Search = Callable[[int, int, int], list[Hit]]  # from a start to an end, up to a limit
 
 
-def searches(client: Client, run: str, service: str | None) -> Iterator[Search]:
-    """Together they find every trace of the run."""
+class Jaeger:
+    """Its v3 API searches one service at a time, and returns whole traces."""
+
+    def __init__(self, client: Client, services: list[str]) -> None:
+        self._client = client
+        self._services = list(filter(self._has_compiled, services))
+        self._is_unfiltered = False  # an older Jaeger ignores the attributes of a search
+
+    def _has_compiled(self, service: str) -> bool:
+        found = self._client.json("/api/v3/operations", service=service).get("operations") or ()
+        return any(each["name"].startswith(("compile ", "pt2.")) for each in found)
+
+    def searches(self, run: str) -> Iterator[Search]:
+        for service in self._services:
+            for index, name in enumerate(attributes_naming(run)):
+                if index == 0 or not self._is_unfiltered:
+                    yield partial(self._of_run, service, name, run)
+
+    def samples(self) -> Iterator[Search]:
+        for service in self._services:
+            for name in SIGNS_OF_A_RUN:
+                yield partial(self._search, {"service_name": service, "operation_name": name})
+
+    def _of_run(self, service: str, name: str, run: str, *range_and_limit: int) -> list[Hit]:
+        query = {"service_name": service, "attributes": json.dumps({name: run})}
+        hits = self._search(query, *range_and_limit)
+        self._is_unfiltered |= not all(is_of_run(hit.read(), run, [name]) for hit in hits)
+        return hits
+
+    def _search(self, query: Mapping[str, str], start: int, end: int, limit: int) -> list[Hit]:
+        since, until = (datetime.fromtimestamp(t, timezone.utc).isoformat() for t in (start, end))
+        every = {**query, "start_time_min": since, "start_time_max": until, "num_traces": limit}
+        every["raw_traces"] = "true"  # or else it shifts the spans of one host to fit another's
+        try:
+            answer = self._client.json(
+                "/api/v3/traces", **{f"query.{k}": v for k, v in every.items()}
+            )
+        except RefusedError as error:  # expected: that is how it says that it found nothing
+            if error.status == 404 and "No traces found" in str(error):
+                return []
+            raise
+        return list(_split(answer["result"].get("resourceSpans") or ()))
+
+
+def _split(groups: Any) -> Iterator[Hit]:
+    """Jaeger puts all traces into one request."""
+    traces: dict[str, list[Any]] = defaultdict(list)
+    starts: dict[str, int] = {}
+    for group, scope in ((g, s) for g in groups for s in g["scopeSpans"]):
+        own = defaultdict(list)
+        for span in scope.get("spans") or ():
+            own[trace_id := span["traceId"]].append(span)
+            start = int(span["startTimeUnixNano"]) // 10**9
+            starts[trace_id] = min(starts.get(trace_id, start), start)
+        for trace_id, spans in own.items():
+            traces[trace_id].append({**group, "scopeSpans": [{**scope, "spans": spans}]})
+    for trace_id, parts in traces.items():
+        yield Hit(trace_id, starts[trace_id], partial(dict, resourceSpans=parts))
+
+
+class Tempo:
+    def __init__(self, client: Client, service: str | None) -> None:
+        self._client = client
+        self._of_service = f" && resource.{names.SERVICE_NAME} = {_quoted(service)}" * bool(service)
+
+    def searches(self, run: str) -> Iterator[Search]:
+        fields = (f"{s}.{name}" for name in attributes_naming(run) for s in ("span", "resource"))
+        yield partial(
+            self._search, " || ".join(f"{field} = {_quoted(run)}" for field in fields), ""
+        )
+
+    def samples(self) -> Iterator[Search]:
+        for name in SIGNS_OF_A_RUN:
+            yield partial(self._search, f"name = {_quoted(name)}", " with (most_recent=true)")
+
+    def _search(self, condition: str, hint: str, start: int, end: int, limit: int) -> list[Hit]:
+        query = f"{{ ({condition}){self._of_service} }}{hint}"
+        answer = self._client.json("/api/search", q=query, start=start, end=end, limit=limit)
+        found = (
+            (f"{int(trace['traceID'], 16):032x}", int(trace.get("startTimeUnixNano", 0)) // 10**9)
+            for trace in answer.get("traces") or ()
+        )
+        return [Hit(trace, began, partial(self._trace, trace)) for trace, began in found]
+
+    def _trace(self, trace_id: str) -> Any:
+        answer = self._client.json(f"/api/traces/{trace_id}")
+        groups = answer.get("batches") or answer["resourceSpans"]
+        return {"resourceSpans": convert_ids(groups, _as_hex)}
+
+
+def backend_at(client: Client, service: str | None) -> Jaeger | Tempo:
     try:
-        services = client.json("/api/services")["data"] or []
+        services = client.json("/api/v3/services").get("services") or []
+        return Jaeger(client, [each for each in services if service in (None, each)])
     except RefusedError as error:  # expected of Tempo
         if error.status not in (200, 404):
             raise
-        _require_tempo(client)
-        yield partial(_search_tempo, client, run, service)
-    else:  # Jaeger searches one service at a time
-        for each in [service] if service else services:
-            yield partial(_search_jaeger, client, run, each)
-
-
-def _require_tempo(client: Client) -> None:
     try:
         if client.get("/api/echo").strip() == b"echo":
-            return
+            return Tempo(client, service)
     except RefusedError as error:
         if error.status != 404:
             raise
@@ -53,48 +140,9 @@ def _require_tempo(client: Client) -> None:
     )
 
 
-def _search_jaeger(
-    client: Client, run: str, service: str, start: int, end: int, limit: int
-) -> list[Hit]:
-    answer = client.json(
-        "/api/traces",
-        service=service,
-        tags=json.dumps({names.JOB_ID: run}),
-        start=start * 10**6,
-        end=end * 10**6,
-        limit=limit,
-        raw="true",  # or else it shifts the spans of one host to fit another's
-    )
-    if problem := jaeger.errors_in(answer):
-        raise BadInputError(f"{client.url} left out traces: {client.quoted(problem)}")
-    return [
-        Hit(
-            trace["traceID"],
-            min(span["startTime"] for span in trace["spans"]) // 10**6,
-            partial(jaeger.request_of, trace),
-        )
-        for trace in answer["data"] or ()
-    ]
-
-
-def _search_tempo(
-    client: Client, run: str, service: str | None, start: int, end: int, limit: int
-) -> list[Hit]:
-    text = partial(json.dumps, ensure_ascii=False)  # as TraceQL quotes it
-    condition = f"(span.{names.JOB_ID} = {text(run)} || resource.{names.JOB_ID} = {text(run)})"
-    if service:
-        condition += f" && resource.{names.SERVICE_NAME} = {text(service)}"
-    answer = client.json("/api/search", q=f"{{ {condition} }}", start=start, end=end, limit=limit)
-    found = (
-        (f"{int(trace['traceID'], 16):032x}", int(trace.get("startTimeUnixNano", 0)) // 10**9)
-        for trace in answer.get("traces") or ()
-    )
-    return [Hit(trace, began, partial(_tempo_trace, client, trace)) for trace, began in found]
-
-
-def _tempo_trace(client: Client, trace_id: str) -> Any:
-    answer = client.json(f"/api/traces/{trace_id}")
-    return {"resourceSpans": convert_ids(answer.get("batches") or answer["resourceSpans"], _as_hex)}
+def _quoted(text: str | None) -> str:
+    """As TraceQL quotes it."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _as_hex(text: str) -> str:

@@ -13,12 +13,13 @@ from typing import Any
 
 from otel_pt2.errors import BadInputError
 from otel_pt2.export.capture import Capture
-from otel_pt2.export.otlp_json import decode_attributes, decode_spans, request_from_json
+from otel_pt2.export.otlp_json import decode_spans, request_from_json
 from otel_pt2.model import names
 from otel_pt2.model.words import count
 from otel_pt2.offline.captures import read_capture
 from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.offline.fetch.backends import LONGEST_SEARCH, Hit, Search
+from otel_pt2.offline.fetch.matching import Part, parts_of_run
 from otel_pt2.offline.inputs import Input, Inputs
 from otel_pt2.offline.progress import ProgressLine
 
@@ -32,6 +33,7 @@ _Ids = tuple[int, int]  # of a trace, and of a span in it
 class Fetched:
     traces: int = 0
     services: set[str] = field(default_factory=set)
+    runs: set[str] = field(default_factory=set)
     kept: int = 0  # spans that only the file had
 
 
@@ -50,12 +52,14 @@ def download(searches: Iterable[Search], run: str, times: range, target: Path) -
             new = {hit.trace_id: hit for hit in page if hit.trace_id not in seen}
             seen.update(new)
             for trace in readers.map(lambda hit: hit.read(), new.values()):
-                if groups := list(_of_the_run(trace, run)):
+                if parts := parts_of_run(trace, run):
+                    groups = [part.group for part in parts]
                     request = request_from_json("traces", {"resourceSpans": groups})
                     unmet -= _take_out(request, known)
                     capture.write_request("traces", request)
                     fetched.traces += 1
-                    fetched.services.update(map(_service_of, groups))
+                    fetched.services.update(_named(parts, names.SERVICE_NAME))
+                    fetched.runs.update(_named(parts, names.JOB_ID))
                 if capture.lost:
                     raise BadInputError("the capture could not be written whole, and is unchanged")
                 progress.show(f"fetched {count(fetched.traces, 'trace')}")
@@ -65,6 +69,10 @@ def download(searches: Iterable[Search], run: str, times: range, target: Path) -
             os.replace(written, target)
     fetched.kept = len(unmet)
     return fetched
+
+
+def _named(parts: list[Part], name: str) -> list[str]:
+    return [str(part.identity[name]) for part in parts if name in part.identity]
 
 
 def _spans_in(capture: Path) -> set[_Ids]:
@@ -107,20 +115,3 @@ def _pages(search: Search, times: range) -> Iterator[list[Hit]]:
                 pending += [(start, middle, limit), (middle, end, limit)]
             else:
                 pending.append((start, end, limit * 4))
-
-
-def _of_the_run(trace: Any, run: str) -> Iterator[Any]:
-    """A trace may also hold an application's spans, and other runs' that it started."""
-    for group in trace["resourceSpans"]:
-        scopes = group.get("scopeSpans") or ()
-        ours = [each for each in scopes if (each.get("scope") or {}).get("name") == names.SCOPE]
-        spans = (span for each in ours for span in each.get("spans") or ())
-        holders = (group.get("resource") or {}, *spans)
-        # Through an application's provider, a batch of phases names no run at all.
-        named = {decode_attributes(holder).get(names.JOB_ID) for holder in holders} - {None}
-        if ours and (run in named or not named):
-            yield {**group, "scopeSpans": ours}
-
-
-def _service_of(group: Any) -> str:
-    return str(decode_attributes(group.get("resource") or {}).get(names.SERVICE_NAME))

@@ -39,6 +39,7 @@ function findingItem(run, finding) {
         run.severalRanks && finding.ranks && quiet(` on ${finding.ranks}`)),
       excerpt(finding),
       finding.subject && h("p.culprit", null, prose(finding.subject)),
+      finding.stack && h("p.reason.mono", null, finding.stack),
       words && h("details", null, h("summary", null, "In PyTorch's words"), words)),
     h("div", null,
       isAccepted && h("p", null, h("b", null, "Accepted: "), finding.accepted_because),

@@ -49,6 +49,7 @@ def failure_of(error: BaseException) -> Failure | None:
         stack=[describe(frame, line) for frame, line in lines],
         interrupt=isinstance(error, (KeyboardInterrupt, SystemExit)),
         strings=[_message_of(each).strip() for each in _chain(error) if _is_the_jobs(each)],
+        names=[name for frame, _ in lines[-1:] for name in frame.f_code.co_names],
     )
 
 

@@ -24,10 +24,18 @@ def has_crashed() -> bool:
     return hasattr(sys, "last_value") and not hasattr(sys, "ps1")
 
 
-def is_failing() -> bool:
+def how_it_ends() -> str:
     """At exit. Only a child of `multiprocessing` can still see the status that it exits with."""
-    error = sys.exc_info()[1]
-    return bool(error.code) if isinstance(error, SystemExit) else has_crashed() or error is not None
+    error = sys.exc_info()[1] or (sys.last_value if has_crashed() else None)
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "finished"
+    return "lost_peer" if _is_from_a_collective(error) else "failed"
+
+
+def _is_from_a_collective(error: BaseException) -> bool:
+    """Gloo raises a plain `RuntimeError`, which names its own source file."""
+    is_gloos = type(error) is RuntimeError and "gloo/transport" in str(error)[:400]
+    return is_gloos or any(kind.__name__ == "DistError" for kind in type(error).__mro__)
 
 
 def is_compile_worker() -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from threading import get_ident
@@ -50,6 +50,22 @@ class Consumer(Protocol):
     def root_ended(self) -> None: ...
 
 
+class Startup(Protocol):
+    """Whoever follows the start of a serving engine."""
+
+    end_warmup: Callable[[], object]
+
+    def begin_warmup(self) -> None: ...
+
+    def server_launched(
+        self, engine: str, model: str, flags: Mapping[str, str], master: str
+    ) -> None: ...
+
+    def server_flags(self) -> Mapping[str, str]: ...
+
+    def server_ready(self) -> None: ...
+
+
 @dataclass(slots=True, eq=False)
 class Opened:
     """An open phase that its name alone does not describe."""
@@ -75,7 +91,7 @@ class Recorder:
         self.open: dict[int, list[str | Opened]] = {}
         self.late_hooks: dict[str, Callable[[], object]] = {}  # by the module that each waits for
         self.wanted_artifacts: Collection[str] = ()
-        self.end_warmup: Callable[[], object] = bool
+        self.startup: Startup  # only an engine's hooks need it
         # By thread: phases that belong under a root which cannot be opened yet.
         self.held: dict[int, list[tuple[str, int, str, Any]]] = {}
         self._on_call_path: set[str] = set()  # names of phases that calls run, and no compile

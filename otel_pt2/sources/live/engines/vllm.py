@@ -1,11 +1,11 @@
-"""vLLM: its loads and compiles, their pieces, its CUDA graphs and the end of its warm-up."""
+"""vLLM: its loads and compiles, their pieces, and its CUDA graphs."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import PurePath
@@ -23,7 +23,7 @@ from otel_pt2.model.stages import (
 )
 from otel_pt2.sources.live.engines import vllm_keys
 from otel_pt2.sources.live.own_phases import timed
-from otel_pt2.sources.live.patching import Ending, Patches, Slot, Steps, begin_steps, end_steps
+from otel_pt2.sources.live.patching import Patches, Slot, Steps, begin_steps, end_steps
 from otel_pt2.sources.live.recorder import Recorder
 from otel_pt2.sources.live.subjects import subject_of_module
 from otel_pt2.sources.live.table import Hook
@@ -67,13 +67,19 @@ HOOKS = (
     ),
     Hook(
         "the end of warm-up",
-        "engines.vllm.hook_warmup",
-        ("vllm.v1.worker.gpu_worker:Worker.compile_or_warm_up_model",),
+        "engines.vllm_server.hook_warmup",
+        ("vllm.v1.worker.worker_base:WorkerWrapperBase.init_device",),
+        ("vllm.v1.worker.worker_base:WorkerBase.compile_or_warm_up_model",),
     ),
     Hook(
-        "the end of warm-up on a CPU",
-        "engines.vllm.hook_warmup",
-        ("vllm.v1.worker.cpu_worker:CPUWorker.compile_or_warm_up_model",),
+        "one run for each server",
+        "engines.vllm_server.hook_launch",
+        ("vllm.engine.arg_utils:EngineArgs.create_engine_config",),
+    ),
+    Hook(
+        "when a server is ready",
+        "engines.vllm_server.hook_ready",
+        ("vllm.entrypoints.launchers.launcher:serve_http",),
     ),
 )
 
@@ -82,6 +88,7 @@ class _KeyWork(NamedTuple):
     start_ns: int
     end_ns: int
     phases: list[tuple[str, int, str, Any]]
+    hashes: Sequence[str]
 
 
 # By thread. vLLM makes its key first, and only that decides between a load and a compile.
@@ -93,9 +100,9 @@ def hook_key(patches: Patches, recorder: Recorder, make_key: Slot) -> None:
         thread, start_ns = get_ident(), time.time_ns()
         if thread not in recorder.open:
             phases = recorder.held[thread] = []
-            yield
+            hashes = yield
             recorder.held.pop(thread, None)
-            _key_work[thread] = _KeyWork(start_ns, time.time_ns(), phases)
+            _key_work[thread] = _KeyWork(start_ns, time.time_ns(), phases, tuple(hashes or ()))
 
     patches.surround(make_key, observe)
     patches.on_undo(_key_work.clear)
@@ -123,7 +130,14 @@ def hook_roots(patches: Patches, recorder: Recorder, monitor: Slot) -> None:
                 recorder.note_phase(thread, ENGINE_KEY, work.end_ns, "E", None)
             if not settings.VLLM_DISABLE_COMPILE_CACHE:
                 key = PurePath(path).parent.parent.name
-                recorder.note(EngineKeyMade(thread, time.time_ns(), _identity(model), key))
+                parts = vllm_keys.parts(work.hashes if work else ())
+                known = _identity(model), key, parts, recorder.startup.server_flags()
+                recorder.note(EngineKeyMade(thread, time.time_ns(), *known))
+                is_miss = not is_load and not os.path.exists(path)
+                if is_miss and recorder.may_read_caches:
+                    recorder.note_later(
+                        partial(vllm_keys.look_around, thread, time.time_ns(), path)
+                    )
             yield
 
     @contextmanager
@@ -189,11 +203,3 @@ def hook_capture(patches: Patches, recorder: Recorder, capture_model: Slot) -> N
             yield
 
     patches.surround(capture_model, observe)
-
-
-def hook_warmup(patches: Patches, recorder: Recorder, warm_up: Slot) -> None:
-    def note(ending: Ending, /, *args: Any, **kwargs: Any) -> None:
-        if ending.returned:
-            recorder.end_warmup()
-
-    patches.observe_end(warm_up, note)

@@ -1,19 +1,22 @@
 """Compares a key that missed vLLM's cache with those that are in it, on the bridge's thread.
 
 vLLM writes what each key is made of to `torch_compile_cache/KEY/RANK/PART/cache_key_factors.json`.
+Older versions have only the variables there, and a hash of each other part. On a CPU there is none.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from otel_pt2.faults import count_dropped
+from otel_pt2.faults import count_dropped, warn_once
+from otel_pt2.model.engines import COMPILER, CONFIG, VARIABLES
 from otel_pt2.model.events import KeyCompared
+from otel_pt2.model.words import short_digest
 
 FILE = "cache_key_factors.json"
 MAX_KEYS = 64  # the latest
@@ -25,6 +28,21 @@ _THE_JOBS = ("env.", "config.additional")
 # Another version has other factors too, which would only hide the cause.
 _VERSIONS = {"config.version": "vllm_version", "compiler.inductor": "torch_version"}
 _MODEL = {"config.model.model", "config.model.hf_config"}  # if both differ, it is another model
+_HASHES = {"config_hash": CONFIG, "code_hash": "the traced source", "compiler_hash": COMPILER}
+
+
+def parts(hashes: Sequence[str]) -> dict[str, str]:
+    """Of the list from which vLLM makes a model's key."""
+    found = {VARIABLES: hashes[:1], CONFIG: hashes[1:2], COMPILER: hashes[2:]}
+    return {name: short_digest(str(some)) for name, some in found.items() if some}
+
+
+def look_around(thread: int, time_ns: int, path: str) -> KeyCompared:
+    """Whether a model was saved under another key, at `torch_aot_compile/KEY/RANK/model`."""
+    own = Path(path)
+    saved = own.parents[2].glob(f"*/*/{own.name}")
+    has_others = any(other.parents[1] != own.parents[1] for other in islice(saved, _MAX_LISTED))
+    return KeyCompared(thread, time_ns, [], was_empty=not has_others, is_unexplained=has_others)
 
 
 def compare(thread: int, time_ns: int, folder: str) -> KeyCompared | None:
@@ -34,6 +52,7 @@ def compare(thread: int, time_ns: int, folder: str) -> KeyCompared | None:
         return None
     if not (ours := _factors(own)):
         count_dropped("cache_key", "unreadable")
+        warn_once("cache_key", f"this vLLM's {FILE} cannot be read; not reported: why it missed.")
         return None
     inside = Path(*own.relative_to(root).parts[1:])
     others = []
@@ -49,7 +68,9 @@ def compare(thread: int, time_ns: int, folder: str) -> KeyCompared | None:
         return KeyCompared(thread, time_ns, versions)
     sources = {name: nearest.pop(name) for name in list(nearest) if name.startswith(_SOURCE)}
     files = [name.removeprefix(_SOURCE) for name, hashes in sources.items() if all(hashes)]
+    hashed = [(_HASHES[name], "", "") for name in _HASHES if nearest.pop(name, None)]
     changes = [(name.removeprefix("env."), *values) for name, values in nearest.items()]
+    changes += hashed
     if len(files) < len(sources):  # as when the code has moved to another folder
         changes.append(("the list of traced files", "", ""))
     return KeyCompared(thread, time_ns, changes, files, strings_are_the_jobs=True)
@@ -65,9 +86,11 @@ def _factors(path: Path) -> dict[str, Any]:
     # Expected: the caller counts its own key, and others may be half written.
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         key = json.loads(path.read_bytes())
+        if "config" not in key:
+            return dict(_flat("env", key["env"])) | {name: key[name] for name in _HASHES}
         files = {_SOURCE + file["path"]: file.get("hash") for file in key["code"]["files"]}
-        parts = (_flat(part, key[part]) for part in ("env", "config", "compiler"))
-        return {name: value for part in parts for name, value in part} | files
+        flat = (_flat(part, key[part]) for part in ("env", "config", "compiler"))
+        return {name: value for part in flat for name, value in part} | files
     return {}
 
 

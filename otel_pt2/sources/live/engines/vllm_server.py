@@ -1,0 +1,53 @@
+"""vLLM's start: the launch of a server, each worker's warm-up, and the moment that it is ready."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import PurePosixPath
+from typing import Any
+
+from otel_pt2.model.engines import VLLM
+from otel_pt2.model.redaction import Redactor
+from otel_pt2.sources.live.patching import Ending, Patches, Slot
+from otel_pt2.sources.live.recorder import Recorder
+
+
+def hook_launch(patches: Patches, recorder: Recorder, make_config: Slot) -> None:
+    def note(ending: Ending, /, flags: Any, usage_context: Any = None, *_: Any, **__: Any) -> None:
+        if ending.returned and getattr(usage_context, "name", "") == "OPENAI_API_SERVER":
+            # Only the last part, since Prometheus reads what is before a slash as a namespace.
+            model = PurePosixPath(ending.result.model_config.served_model_name.partition("?")[0])
+            nodes = ending.result.parallel_config
+            master = f"{nodes.master_addr}:{nodes.master_port}" if nodes.nnodes > 1 else ""
+            recorder.startup.server_launched(VLLM.name, model.name, _given(flags), master)
+
+    patches.observe_end(make_config, note)
+
+
+def _given(flags: Any) -> dict[str, str]:
+    """The flags that have a plain value other than their default. A text may be a secret."""
+    found, redactor = {}, Redactor("values")
+    for flag in dataclasses.fields(flags):
+        value = getattr(flags, flag.name)
+        if isinstance(value, int | float | str) and value != flag.default:
+            shown = redactor.setting(value) if isinstance(value, str) else str(value)
+            found[f"--{flag.name.replace('_', '-')}"] = shown
+    return found
+
+
+def hook_ready(patches: Patches, recorder: Recorder, serve: Slot) -> None:
+    patches.observe(serve, lambda *args, **kwargs: recorder.startup.server_ready())
+
+
+def hook_warmup(patches: Patches, recorder: Recorder, init_device: Slot) -> None:
+    """Each platform has a class of worker, which is known only once there is one."""
+
+    def note_end(ending: Ending, /, *args: Any, **kwargs: Any) -> None:
+        if ending.returned:
+            recorder.startup.end_warmup()
+
+    def note_start(wrapper: Any, *args: Any, **kwargs: Any) -> None:
+        patches.observe_end(Slot(type(wrapper.worker), "compile_or_warm_up_model"), note_end)
+        recorder.startup.begin_warmup()
+
+    patches.observe(init_device, note_start)
