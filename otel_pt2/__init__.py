@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from otel_pt2.runtime.process_summary import ProcessSummary
 
 __all__ = ["PT2Instrumentor", "flush", "instrument", "summary", "uninstrument", "warmup_done"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def instrument(

@@ -365,13 +365,9 @@ spec:
     - record: run:pt2_rank_seconds:slowest
       expr: |-
         topk by (job, namespace, team, pt2_job_id) (1, (
-          max by (job, namespace, team, pt2_job_id, pt2_rank) (
-            (
-              instance:pt2_spent_seconds:sum{pt2_rank!=""}
-            ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
-          )
-          and on (job, namespace, team, pt2_job_id) run:pt2_compiles:new
-        ))
+          instance:pt2_spent_seconds:sum{pt2_rank!=""}
+        ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+        and on (job, namespace, team, pt2_job_id) run:pt2_compiles:new)
     - record: run:pt2_rank_seconds:quartile
       expr: |-
         quantile by (job, namespace, team, pt2_job_id) (0.25, (
@@ -802,10 +798,21 @@ spec:
       expr: |-
         (
           topk by (job, namespace, team, pt2_job_id) (8,
-            rank:pt2_forward_compiles:max != on (job, namespace, team, pt2_job_id) group_left ()
-            floor(quantile by (job, namespace, team, pt2_job_id) (0.5, rank:pt2_forward_compiles:max))
+            (
+            rank:pt2_forward_compiles:max unless on (job, namespace, team, pt2_job_id, pt2_rank) (
+              instance:pt2_compile_age_seconds:max > 150 or instance:pt2_killed_compile_seconds:max or (
+                last_over_time(pt2_process_end{pt2_process_outcome!="finished"}[15m])
+              ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+            )
+          ) != on (job, namespace, team, pt2_job_id) group_left ()
+            floor(quantile by (job, namespace, team, pt2_job_id) (0.5, (
+            rank:pt2_forward_compiles:max unless on (job, namespace, team, pt2_job_id, pt2_rank) (
+              instance:pt2_compile_age_seconds:max > 150 or instance:pt2_killed_compile_seconds:max or (
+                last_over_time(pt2_process_end{pt2_process_outcome!="finished"}[15m])
+              ) * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (namespace, team) sgn(instance:pt2_job_size:max)
+            )
+          )))
           )
-          unless on (job, namespace, team, pt2_job_id) (instance:pt2_compile_age_seconds:max or run:pt2_ranks:missing or instance:pt2_killed_compile_seconds:max)
         ) * on (job, namespace, team, pt2_job_id) group_left (pt2_job_allocation, pt2_job_array, pt2_job_array_task) run:pt2_scheduled:info
       for: 5m
       labels:

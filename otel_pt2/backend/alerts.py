@@ -7,7 +7,7 @@ from typing import Any
 from otel_pt2.backend import blame
 from otel_pt2.backend.blame import each, worst, worst_rank
 from otel_pt2.backend.cold_starts import STARTS, starts
-from otel_pt2.backend.endings import LOOPS, OUTAGE, SCHEDULER
+from otel_pt2.backend.endings import END, LOOPS, OUTAGE, SCHEDULER
 from otel_pt2.backend.promql import (
     AGE,
     JOB,
@@ -231,7 +231,11 @@ def _after_warmup(limits: Thresholds) -> list[Alert]:
 
 
 def _ranks(limits: Thresholds) -> list[Alert]:
-    forwards, live = "rank:pt2_forward_compiles:max", "run:pt2_ranks:live"
+    live = "run:pt2_ranks:live"
+    # A rank that is held up in a compile, or has failed, would make its peers look odd.
+    failed = owned(last(f'{END}{{pt2_process_outcome!="finished"}}', limits.window))
+    behind = f"{COMPILING} > {seconds_in(limits.settle) / 2:g} or {KILLED} or {failed}"
+    forwards = block(f"rank:pt2_forward_compiles:max unless on ({RUN}, pt2_rank) {block(behind)}")
     slowest, quick = "run:pt2_rank_seconds:slowest", "run:pt2_rank_seconds:quartile"
     # Ranks that are stopped together fall silent one by one, which must not look like a loss.
     gone = max(seconds_in(limits.settle), seconds_in(limits.silence) * 5 // 3)
@@ -241,9 +245,7 @@ def _ranks(limits: Thresholds) -> list[Alert]:
             "warning",
             f"topk by ({RUN}) ({limits.odd_ranks_reported},\n"
             f"  {forwards} != on ({RUN}) group_left ()\n"
-            f"  floor(quantile by ({RUN}) (0.5, {forwards}))\n)\n"
-            # A rank that is still compiling, or gone, makes its peers look odd.
-            f"unless on ({RUN}) ({COMPILING} or run:pt2_ranks:missing or {KILLED})",
+            f"  floor(quantile by ({RUN}) (0.5, {forwards}))\n)",
             "A rank compiles differently from the others.",
             f" rank {{{{ $labels.pt2_rank }}}}{blame.host_of_rank()}: "
             "{{ $value }} forward compile(s), unlike the median rank.",

@@ -130,10 +130,11 @@ def _ranks(limits: Thresholds) -> dict[str, str]:
 
     # Forwards only: a backward that comes from the cache is no compile.
     forwards = total(f'{COUNT}{{pt2_compile_kind="forward", pt2_rank!=""}}', limits.window)
-    spent = block(by_rank('instance:pt2_spent_seconds:sum{pt2_rank!=""}'))
+    seconds = 'instance:pt2_spent_seconds:sum{pt2_rank!=""}'
+    spent = block(by_rank(seconds))
     return {
         "rank:pt2_forward_compiles:max": by_rank(forwards),
-        "run:pt2_rank_seconds:slowest": f"topk by ({RUN}) (1, {spent})",
+        "run:pt2_rank_seconds:slowest": f"topk by ({RUN}) (1, {owned(seconds)}\n{WHILE_COMPILING})",
         # With two ranks the median is at least half of the slower one, which would hide it.
         "run:pt2_rank_seconds:quartile": f"quantile by ({RUN}) (0.25, {spent})",
     }

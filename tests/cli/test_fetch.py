@@ -89,6 +89,11 @@ class TestFromTempo:
         assert result.status == 0
         assert SECRET not in str(result) and basic not in str(result)
 
+    def test_without_a_run_it_lists_them(self, tempo, cli):
+        with tempo() as backend:
+            rows = cli("fetch", backend.url).stdout.splitlines()[2:]
+        assert [row.split(None, 2)[2] for row in rows] == ["other", RUN]
+
     def test_a_busy_backend_is_asked_again(self, tempo, fetch):
         statuses = [(429, "slow down"), None, (503, "")]
         with tempo(refuse=lambda *_: statuses and statuses.pop()) as backend:
@@ -138,8 +143,8 @@ def test_a_redirect_takes_the_headers_nowhere(fetch):
     [
         ((200, "<html>Sign in</html>"), "is neither Jaeger's query API"),
         ((404, ""), "is neither Jaeger's query API"),
-        ((200, {"data": ["train"]}), "did not answer as Jaeger or Tempo does"),
-        ((200, {"data": [1], "errors": [{"msg": "a shard failed"}]}), "left out traces: a shard"),
+        ((200, {"services": ["train"], "operations": [1]}), "did not answer as Jaeger or Tempo"),
+        ((500, {"error": {"message": "a shard failed"}}), "a shard failed"),
     ],
 )
 def test_another_kind_of_server_is_named_so(fetch, answer, cause):

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support import jobs
+from tests.support.receiver import HttpReceiver
 
 pytestmark = pytest.mark.slow
 
@@ -116,3 +117,25 @@ def test_with_no_endpoint_it_ends_with_a_summary_and_a_capture(tmp_path):
     offered = shlex.split(done.stderr.splitlines()[-1])
     assert offered == ["otel-pt2", "try", str(jobs.PROGRAMS / "graph_breaks.py")]
     assert (capture.parent / ".gitignore").read_text() == "*\n"
+
+
+def test_it_says_where_spans_go_when_the_job_has_set_a_provider(tmp_path):
+    source = """
+        import sys, torch
+        from opentelemetry import trace
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace import TracerProvider, export
+        from otel_pt2.cli.checks.backend import check_backends
+        provider = TracerProvider()
+        provider.add_span_processor(export.BatchSpanProcessor(OTLPSpanExporter(sys.argv[1])))
+        trace.set_tracer_provider(provider)
+        torch.compile(torch.sin, backend="eager")(torch.ones(1))
+        print(check_backends()[-1].text)
+    """
+    with HttpReceiver() as own:
+        url = f"{own.endpoint}/v1/traces"
+        words = [*jobs.CLI, "run", "--quiet", jobs.script(tmp_path, source), f"{url}?key=hunter2"]
+        done = jobs.run(words, cwd=tmp_path)
+    (said,) = jobs.bridge_lines(done.stderr)
+    assert f"through OTLPSpanExporter {url}." in said and f"{url}, and not as above" in done.stdout
+    assert "hunter2" not in said + done.stdout

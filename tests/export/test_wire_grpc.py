@@ -13,6 +13,7 @@ import h2.events
 import pytest
 from google.rpc import error_details_pb2, status_pb2
 from h2.errors import ErrorCodes
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 
 from otel_pt2.export.delivery import transport_for
 from otel_pt2.export.endpoints import endpoint_for
@@ -207,3 +208,10 @@ def test_exhaustion_with_retry_info_is_retried_for_as_long_as_it_takes(connect):
     answers = [None, *[throttle] * 4]
     with GrpcReceiver(lambda call: answers.pop()) as receiver:
         assert connect(receiver.environment).outcome() == (5, 0)
+
+
+def test_the_scheme_grpc_is_read_as_the_official_exporter_reads_it(connect):
+    with GrpcReceiver() as receiver:
+        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"grpc://127.0.0.1:{receiver.port}"}
+        assert connect(variables | {"OTEL_EXPORTER_OTLP_INSECURE": "true"}).outcome() == (5, 0)
+        assert OTLPSpanExporter().export([]).name == "SUCCESS"

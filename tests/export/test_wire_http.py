@@ -2,14 +2,17 @@
 
 import gzip
 import json
+import os
 import time
 import zlib
 
+import certifi
 import pytest
 from google.rpc.status_pb2 import Status
 
 from otel_pt2 import faults
 from otel_pt2.cli.main import main
+from otel_pt2.export import transport
 from otel_pt2.export.endpoints import endpoint_for
 from otel_pt2.export.messages import message_class
 from otel_pt2.export.proxies import Proxies
@@ -235,3 +238,25 @@ def test_no_proxy(monkeypatch, no_proxy, host, is_direct):
     monkeypatch.setenv("no_proxy", no_proxy)
     monkeypatch.setenv(ENDPOINT, f"http://{host}:4318")
     assert (Proxies().choose(endpoint_for("traces")) is None) == is_direct
+
+
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", None])
+def test_it_trusts_the_roots_that_the_official_exporter_does(
+    connect, tmp_path, monkeypatch, variable
+):
+    tls = Certificates(tmp_path)
+    if variable is None:
+        monkeypatch.setattr(transport, "_CERTIFI", str(tls.authority))
+    with HttpReceiver(tls=tls) as receiver:
+        roots = {variable: tls.authority} if variable else {}
+        assert connect({ENDPOINT: receiver.endpoint, **roots}).outcome() == (5, 0)
+
+
+def test_its_bundle_of_roots_is_certifis():
+    assert os.path.samefile(transport._CERTIFI, certifi.where())
+
+
+def test_a_404_on_a_signals_url_suggests_that_signals_variable(connect, caplog):
+    with HttpReceiver() as receiver:
+        connect({ENDPOINT: f"{receiver.endpoint}/v1/traces"}).outcome()
+    assert "give that URL as OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" in caplog.text

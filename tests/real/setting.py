@@ -1,4 +1,4 @@
-"""What the checks share: a network of their own, the backends with a pager, and a list of results."""
+"""What the checks share: a network of their own, the backends with a pager, and results."""
 
 import contextlib
 import dataclasses

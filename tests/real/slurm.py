@@ -1,4 +1,4 @@
-"""Plays incidents under a real one-node Slurm, and checks whom Alertmanager tells. It needs root."""
+"""Plays incidents under a real one-node Slurm, as root, and checks whom Alertmanager tells."""
 
 import argparse
 import contextlib

@@ -31,7 +31,7 @@ def test_a_killed_jobs_page_has_the_phase_that_it_died_in(tmp_path, show, summar
     """
     done = jobs.record(tmp_path, [jobs.script(tmp_path, source)])
     run, page = summary(done.capture), show(done.capture)
-    assert (done.status, run["causes"][0]["subject"]) == (-signal.SIGKILL, "Scheduler.fuse")
+    assert (done.status, run["expected"][0]["subject"]) == (-signal.SIGKILL, "Scheduler.fuse")
     assert next(iter(run["stages"])) == "inductor"
     expect(page.locator("#most-self-time")).to_contain_text("in doomed 1/0")
     page.locator("#most-self-time a").click()

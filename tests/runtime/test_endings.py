@@ -1,5 +1,6 @@
 """What a process's last export says of how it ended."""
 
+import socket
 import textwrap
 
 import pytest
@@ -83,3 +84,43 @@ def test_a_backend_that_hangs_is_waited_for_once(tmp_path):
     # It gave up on the backend, or on a busy machine already on its own thread.
     assert outcomes in (("True", "False"), ("False",))
     assert all(float(seconds) <= 0.5 for seconds in allowed)
+
+
+@pytest.mark.parametrize(("leaves", "outcome"), [("sys.exit(1)", "early"), ("1 / 0", "failed")])
+def test_a_rank_that_leaves_before_its_first_call_says_where_it_was(tmp_path, leaves, outcome):
+    source = f"step = torch.compile(lambda x: x + 1); {leaves}"
+    with HttpReceiver() as receiver:
+        run(tmp_path, receiver, source, RANK=1, WORLD_SIZE=2)
+    labels = {point.name: point.labels for point in receiver.telemetry.points}
+    assert labels["pt2.process.end"]["pt2.process.outcome"] == outcome
+    assert labels["pt2.job.size"]["host.name"] == socket.gethostname()
+
+
+def test_a_rank_whose_peer_has_died_is_not_to_blame(tmp_path):
+    source = f"""
+        rank = int(os.fork() == 0)
+        store = "file://{tmp_path}/store"
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+        if rank:
+            os.kill(os.getpid(), 9)
+        compile_and()
+        torch.distributed.all_reduce(torch.ones(1))
+    """
+    with HttpReceiver() as receiver:
+        run(tmp_path, receiver, source, GLOO_SOCKET_IFNAME="lo")
+    (end,) = (point for point in receiver.telemetry.points if point.name == "pt2.process.end")
+    assert end.labels["pt2.process.outcome"] == "lost_peer"
+
+
+@pytest.mark.parametrize(("phase", "is_compile"), [("my_epoch", False), ("compile_fx_inner", True)])
+def test_a_long_phase_of_the_users_own_is_no_compile_in_flight(tmp_path, phase, is_compile):
+    source = f"compile_and()\nwith torch._dynamo.utils.dynamo_timed({phase!r}): time.sleep(2.5)"
+    with HttpReceiver() as receiver:
+        run(tmp_path, receiver, source, OTEL_METRIC_EXPORT_INTERVAL=100)
+    (timed,) = receiver.telemetry.roots("other")
+    ages = [
+        point.value
+        for point in receiver.telemetry.history
+        if point.name == "pt2.compile.active_age" and point.message.time_unix_nano > timed.start
+    ]
+    assert len(ages) > 5 and (max(ages) > 1) == is_compile

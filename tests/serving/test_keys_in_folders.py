@@ -110,3 +110,37 @@ def test_a_vllm_factor_is_named_by_vllms_fields_and_never_by_the_jobs_keys(tmp_p
 def test_an_engines_checkout_is_not_the_users_code_but_a_folder_of_its_name_is():
     assert not is_users("/src/vllm/vllm/model_executor/models/llama.py")
     assert is_users("/home/me/vllm/serve.py")
+
+
+def write_keys(root, *keys):
+    for number, key in enumerate(keys):
+        (folder := root / "torch_compile_cache" / str(number) / "rank_0_0").mkdir(parents=True)
+        (folder / vllm_keys.FILE).write_text(json.dumps(key))
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("other", "name"),
+    [
+        ({"config_hash": "b"}, "a flag or the model"),
+        ({"code_hash": "b"}, "the traced source"),
+        ({"env": {"PORT": 2}}, "PORT"),
+    ],
+)
+def test_an_older_vllms_key_names_the_part_that_changed(tmp_path, other, name):
+    key = {"env": {"PORT": 1}, "config_hash": "a", "code_hash": "a", "compiler_hash": "a"}
+    found = vllm_keys.compare(1, 0, write_keys(tmp_path, key | other, key))
+    assert [change[0] for change in found.changes] == [name]
+
+
+def test_a_key_of_an_unknown_form_is_said(tmp_path, clean_process, caplog):
+    assert vllm_keys.compare(1, 0, write_keys(tmp_path, {"factors": []})) is None
+    assert "cannot be read" in caplog.text
+
+
+@pytest.mark.parametrize(("saved", "is_empty"), [("own/rank_1_0", True), ("other/rank_0_0", False)])
+def test_a_cache_with_a_model_under_another_key_is_not_empty(tmp_path, saved, is_empty):
+    (tmp_path / saved).mkdir(parents=True)
+    (tmp_path / saved / "model").touch()
+    found = vllm_keys.look_around(1, 0, str(tmp_path / "own/rank_0_0/model"))
+    assert (found.was_empty, found.is_unexplained) == (is_empty, not is_empty)

@@ -53,7 +53,6 @@ def start(shared_folder):
         "warm": {"part": "traced"},
         "missed": {"VLLM_NIXL_SIDE_CHANNEL_PORT": 7001, "VLLM_IMAGE_TAG": "hunter2"},
         "without": {"OTEL_SDK_DISABLED": "true"},
-        "worker": {"part": "worker"},
         "at first call": {"VLLM_USE_AOT_COMPILE": 0},
     }
     return lambda name: run(name, **others.get(name, {}))
@@ -147,6 +146,8 @@ def test_a_rejected_load_gives_vllms_reason(start):
     reason = load["pt2.load.reason"].partition(": ")[2]
     assert reason and f"reason: {reason}" in done.stdout + done.stderr
     assert not load.is_error
+    cost = findings(done)["load-rejected"]["pt2.finding.time"]
+    assert cost == pytest.approx(result_of(done)["seconds"], rel=0.1)
 
 
 def test_a_load_owns_its_threads_and_everything_is_in_vllms_trace(start):
@@ -172,13 +173,3 @@ def test_without_compiling_ahead_of_time_dynamos_root_has_the_pieces(start):
     assert (root["pt2.engine"], root["pt2.compile.id"]) == ("vllm", "0/0")
     assert root["pt2.compile.pieces"] == result_of(done)["num_backend_compilations"]
     assert list(findings(done)) == ["cache-key-changed"]
-
-
-def test_cuda_graph_capture_is_timed_and_vllms_warm_up_ends_ours(start):
-    done = start("worker")
-    assert done.status == 0 and not jobs.bridge_lines(done.stderr), done.stderr
-    (capture,), (later,) = done.telemetry.roots("runtime"), done.telemetry.roots("forward")
-    assert capture.name == "compile runtime CUDA graph capture"
-    assert capture["pt2.compile.stage_time.cudagraphs"] >= 0.2
-    assert (capture.get("pt2.compile.late"), later.get("pt2.compile.late")) == (None, True)
-    assert done.telemetry.named("pt2.startup")[0]["pt2.startup.ended_by"] == "call"

@@ -1,6 +1,6 @@
 """vLLM's compiler on a small model, with no GPU. It prints what the tests hold the bridge against.
 
-Its argument is the job's part: `model`; `traced`, the same under vLLM's own tracing; or `worker`.
+Its argument is `model`, or `traced` for the same under vLLM's own tracing.
 """
 
 import dataclasses
@@ -8,7 +8,6 @@ import json
 import os
 import sys
 import time
-from unittest.mock import MagicMock
 
 import torch
 from vllm import config, tracing
@@ -58,22 +57,8 @@ def run_model():
     print("RESULT", json.dumps({"outputs": outputs, "seconds": seconds, **counts}))
 
 
-def run_worker():
-    """vLLM's real methods, on stand-ins for all that would need a GPU."""
-    from vllm.v1.worker import gpu_worker
-    from vllm.v1.worker.gpu import model_runner
-
-    runner = MagicMock()
-    runner.cudagraph_manager.needs_capture.side_effect = lambda: time.sleep(0.2)
-    runner.model_state.supports_mm_inputs = False
-    worker = MagicMock()
-    worker._compile_or_warm_up_model = lambda: model_runner.GPUModelRunner.capture_model(runner)
-    gpu_worker.Worker.compile_or_warm_up_model(worker)
-    torch.compile(torch.sin, backend="eager")(torch.ones(1))
-
-
-if sys.argv[1] == "traced":
-    tracing.init_tracer("engine", os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] + "/v1/traces")
-    tracing.instrument(span_name="Prepare")(run_model)()
-else:
-    {"model": run_model, "worker": run_worker}[sys.argv[1]]()
+if __name__ == "__main__":
+    if sys.argv[1] == "traced":
+        tracing.init_tracer("engine", os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] + "/v1/traces")
+        run_model = tracing.instrument(span_name="Prepare")(run_model)
+    run_model()

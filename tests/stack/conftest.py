@@ -8,7 +8,7 @@ from deploy.prometheus import generate_rules
 from deploy.stack import StackError, binaries, servers
 from deploy.stack.client import Jaeger, Prometheus
 from deploy.stack.servers import Options, Ports, url
-from tests.stack import endings, jobs
+from tests.stack import endings, jobs, pager
 from tests.stack.fleet import LIMITS, Fleet
 from tests.support.jobs import start_python
 
@@ -16,7 +16,9 @@ from tests.support.jobs import start_python
 @pytest.fixture(scope="session")
 def built():
     try:
-        return {program: binaries.find(program) for program in binaries.MODULE_OF}
+        return {
+            program: binaries.find(program) for program in (*binaries.MODULE_OF, "alertmanager")
+        }
     except StackError as error:
         pytest.skip(str(error))
 
@@ -43,9 +45,11 @@ def fleet(built, tmp_path_factory):
 def ended(built, tmp_path_factory):
     options, folder = with_rules(tmp_path_factory, endings.LIMITS), tmp_path_factory.mktemp("ends")
     with (
-        servers.temporary(options) as state,
+        pager.listening(folder, endings.PAGER_SPEED) as (config, sent),
+        servers.temporary(dataclasses.replace(options, alertmanager=config)) as state,
         endings.Endings(options.ports, state, folder).played() as played,
     ):
+        played.sent = sent
         yield played
 
 

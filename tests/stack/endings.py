@@ -9,24 +9,31 @@ from tests.stack import fleet
 JOB = Path(__file__).with_name("ending_job.py")
 # The window is long, so that an alert which clears has not just grown old.
 LIMITS = dataclasses.replace(
-    fleet.LIMITS, window="10m", stuck_compile_seconds=600, late_cost_seconds=5, silence="12s"
+    fleet.LIMITS, window="10m", stuck_compile_seconds=50, late_cost_seconds=5, silence="12s"
 )
 KILLED_AT = 40  # seconds into a compile
+PAGER_SPEED = 30
 SLURM = {"OTEL_PT2_JOB_ID": None, "SLURM_NTASKS": 8, "SLURM_PROCID": 0}
 
 
 class Endings(fleet.Fleet):
     def alerting(self, team):
-        found = self.prometheus.query(f'ALERTS{{team="{team}", alertstate="firing"}}')
+        found = self.prometheus.query(
+            f'ALERTS{{team="{team}", alertstate="firing", severity!="none"}}'
+        )
         return {labels["alertname"] for labels, _ in found}
 
-    def wait_until_silent(self, name):
+    def wait_until_silent(self, name, seconds=17):
         """For long enough that any alert about it would have been raised."""
-        self.wait_for(f'time() - max({HEARD}{{team="{name}"}}) > 17')
+        self.wait_for(f'time() - max({HEARD}{{team="{name}"}}) > {seconds}')
 
     def _play(self):
         shipped_interval = {"OTEL_METRIC_EXPORT_INTERVAL": None}
         self._start("oom", "SIGKILL", KILLED_AT, program=JOB, **shipped_interval)
+        ranks = {"OTEL_PT2_JOB_ID": "stuck", "WORLD_SIZE": 2}
+        self._start("stuck 0", "--until", self._folder / "never", RANK=0, **ranks)
+        self._start("stuck 1", "--delay", 3600, RANK=1, **ranks)
+        self._cancel_an_array()
         self._start_ranks("uploading", "return")
         self._start_ranks("raising", "raise")
         self._end("preempted 0", "SIGKILL", 3, OTEL_PT2_JOB_ID="preempted")
@@ -41,6 +48,17 @@ class Endings(fleet.Fleet):
         self.wait_for('ALERTS{team="preempted", alertstate="firing"}')
         self._end("preempted 1", "return", 1, OTEL_PT2_JOB_ID="preempted")
         self._processes["oom"].communicate(timeout=fleet.PATIENCE)
+        self.wait_for('count_over_time(ALERTS{team="stuck", severity="critical"}[1h]) > 3')
+        for rank in (0, 1):
+            self._processes[f"stuck {rank}"].terminate()
+
+    def _cancel_an_array(self):
+        for task in (1, 2):
+            ids = {"SLURM_JOB_ID": 50 + task, "SLURM_ARRAY_JOB_ID": 50, "SLURM_ARRAY_TASK_ID": task}
+            self._start(f"array {task}", "--delay", 3600, **ids, **SLURM)
+        self.wait_for('count(instance:pt2_compile_age_seconds:max{team="array"} > 1) == 2')
+        for task in (1, 2):
+            self._processes[f"array {task}"].terminate()
 
     def _end(self, name, how, seconds, **settings):
         self._start(name, how, seconds, program=JOB, **settings).communicate(timeout=fleet.PATIENCE)

@@ -6,6 +6,7 @@ It is played once, on a stack of its own whose rules count seconds where the shi
 import contextlib
 import dataclasses
 import signal
+import socket
 import threading
 import time
 from pathlib import Path
@@ -36,6 +37,7 @@ LIMITS = dataclasses.replace(
 PATIENCE = 120  # seconds, for a busy machine
 # Else a forked job spends most of its life collecting PyTorch's objects at exit.
 QUICK_EXIT = "import gc; gc.freeze()\n"
+HOST = socket.gethostname()
 NEW_PYTORCH = "99.0"
 ODD_NAME = 'serve "a&b"'
 

@@ -9,22 +9,25 @@ from deploy.stack.client import wait_for
 from otel_pt2.backend.alerts import alerts
 from otel_pt2.backend.promql import SIZE
 from tests.stack.dashboards import BOARDS
-from tests.stack.fleet import LIMITS, ODD_NAME, PATIENCE
+from tests.stack.fleet import HOST, LIMITS, ODD_NAME, PATIENCE
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("fleet")]
 
 # The team whose job fires each, and what its description says.
 EXPECTED = {
-    "PT2CompileSlow": ("uneven", "train run uneven rank 1: 1 compile(s) over 30 s"),
-    "PT2CompileStuck": ("uneven", "train run uneven rank 1: "),
-    "PT2RankSlow": ("uneven", "train run uneven rank 1: "),
-    "PT2RankMissing": ("uneven", "train run uneven: 1 rank(s) missing."),
+    "PT2CompileSlow": ("uneven", f"train run uneven rank 1 on {HOST}: 1 compile(s) over 30 s"),
+    "PT2CompileStuck": ("uneven", f"train run uneven rank 1 on {HOST}: "),
+    "PT2RankSlow": ("uneven", f"train run uneven rank 1 on {HOST}: "),
+    "PT2RankMissing": ("uneven", "train run uneven: 1 rank(s) missing. Rank 2 has not been heard"),
     "PT2RanksDiffer": ("uneven", "forward compile(s), unlike the median rank."),
-    "PT2DiedWhileCompiling": ("killed", "train run killed rank 2: last heard from "),
-    "PT2LateRecompile": ("late", f"shop/{ODD_NAME}: 1 late compile(s) in the last 20s, for "),
-    "PT2RecompileStorm": ("storm", "train run storm: 9 compiles"),
-    "PT2RecompileLimitHit": ("limited", "train run limited: 1 limit hit(s)"),
-    "PT2CompileFailed": ("failing", "train run failing: 3 failed compile(s)"),
+    "PT2DiedWhileCompiling": ("killed", f" Rank 2 on {HOST} failed first."),
+    "PT2LateRecompile": (
+        "late",
+        f"shop/{ODD_NAME} on {HOST}: 1 late compile(s) in the last 20s, for",
+    ),
+    "PT2RecompileStorm": ("storm", f"train run storm on {HOST}: 9 compiles"),
+    "PT2RecompileLimitHit": ("limited", f"train run limited on {HOST}: 1 limit hit(s)"),
+    "PT2CompileFailed": ("failing", f"train run failing on {HOST}: 3 failed compile(s)"),
     "PT2BridgeLosingData": ("lossy", "train run lossy: "),
     "PT2CacheHitRateCollapsed": ("vision", "train run vision cold: 0% of lookups hit"),
     "PT2AlwaysCold": ("replica", "replica had no warm start within 7d. A shared cache would"),
@@ -44,10 +47,10 @@ def fired(fleet, name, more=""):
     return wait_for(f"{name} to say {text!r} and {more!r}", found, PATIENCE / 4)[0]
 
 
-def test_only_the_alerts_that_need_a_gpu_or_an_outage_have_no_job():
-    played = {*EXPECTED, "PT2RestartLoop"}  # that one in test_endings.py
+def test_only_the_alerts_that_need_a_gpu_or_a_broken_backend_have_no_job():
+    played = {*EXPECTED, "PT2RestartLoop", "PT2Paged"}  # in test_endings.py and test_pager.py
     left = {alert.name for alert in alerts(LIMITS)} - played
-    assert left == {"PT2CudaGraphsLost", "PT2FleetSilent"}
+    assert left == {"PT2CudaGraphsLost", "PT2FleetSilent", "PT2MetricsMisnamed"}
 
 
 @pytest.mark.parametrize("name", EXPECTED)

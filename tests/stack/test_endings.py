@@ -8,7 +8,7 @@ from pytest import approx
 from deploy.stack.client import wait_for
 from tests.stack.dashboards import TARGETS, filled_in
 from tests.stack.endings import JOB, KILLED_AT
-from tests.stack.fleet import PATIENCE, compile_seconds
+from tests.stack.fleet import HOST, PATIENCE, compile_seconds
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("endings")]
 
@@ -58,7 +58,7 @@ def test_a_rank_that_has_finished_is_not_missing(ended):
 
 def test_a_rank_that_raised_is_missing(ended):
     ended.wait_for('time() - instance:pt2_heard:timestamp{team="raising", pt2_rank="1"} > 14')
-    expected = "train run raising: 1 rank(s) missing. Rank 1 went silent."
+    expected = f"train run raising: 1 rank(s) missing. Rank 1 on {HOST} went silent."
     assert description(ended, "raising", "PT2RankMissing") == expected
 
 
@@ -109,7 +109,8 @@ def test_a_killed_compile_has_its_age_its_function_and_its_phase(ended):
     place = f"{JOB.name}:{line}"
     said = re.fullmatch(
         rf"train run oom: last heard from ([\d.]+)s into a compile. "
-        rf"It was in `compile double` \({place}\), phase backend_compile.",
+        rf"It was in `compile double` \({place}\), phase backend_compile. "
+        rf"The process on {re.escape(HOST)} failed first.",
         description(ended, "oom", "PT2DiedWhileCompiling"),
     )
     ((row, age),) = rows(ended, "run: Compiles that did not end", "oom")

@@ -65,4 +65,40 @@ def test_a_run_with_detail_comes_back_with_every_phase(
 def test_an_unknown_run_leaves_nothing_behind(jaeger, training_job, cli, tmp_path):
     result = cli("fetch", jaeger.url, "--run", "none", "--output", tmp_path / "new")
     assert (result.status, list(tmp_path.iterdir())) == (2, [])
-    assert "has no trace with pt2.job.id=none from the last 14 days" in result.stderr
+    assert "has no trace of the run none from the last 14 days" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def requeued(via_collector, jaeger):
+    """Task 3 of the array 70 is job 73, and was requeued once. Job 7 is another."""
+    array = {"SLURM_JOB_ID": 73, "SLURM_ARRAY_JOB_ID": 70, "SLURM_ARRAY_TASK_ID": 3}
+    for slurm in (array, array | {"SLURM_RESTART_COUNT": 1}, {"SLURM_JOB_ID": 7}):
+        settings = via_collector("swept") | {"OTEL_PT2_JOB_ID": None, "SLURM_STEP_ID": 0, **slurm}
+        jobs.run_python([jobs.PROGRAMS / "stall.py", "0"], settings)
+    wait_for("all three", lambda: len(jaeger.traces("swept")) == 6)
+
+
+@pytest.mark.parametrize(
+    ("run", "ids"),
+    [
+        ("73", ["73.0", "73.0-requeue1"]),
+        ("70_3", ["73.0", "73.0-requeue1"]),
+        ("73.0", ["73.0"]),
+        ("7", ["7.0"]),
+    ],
+)
+def test_the_schedulers_number_brings_every_attempt(requeued, jaeger, cli, tmp_path, run, ids):
+    assert cli("fetch", jaeger.url, "--run", run, "--output", tmp_path).status == 0
+    assert [each["job_id"] for each in cli("report", "--json", tmp_path).json["runs"]] == ids
+
+
+@pytest.mark.parametrize(("more", "status"), [([], 0), (["--run", "none"], 2)])
+def test_without_a_run_that_it_has_it_lists_them(requeued, jaeger, cli, tmp_path, more, status):
+    result = cli("fetch", jaeger.url, "--service", "swept", "--output", tmp_path, *more)
+    rows = [line.split()[1:] for line in result.stdout.splitlines()[2:]]
+    expected = [
+        ["swept", "7.0", "7"],
+        ["swept", "73.0-requeue1", "70_3"],
+        ["swept", "73.0", "70_3"],
+    ]
+    assert (result.status, rows) == (status, expected)

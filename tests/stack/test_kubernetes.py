@@ -19,11 +19,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kubernetes")]
 FOLDER = DEPLOY / "kubernetes"
 ATTRIBUTES = FOLDER / "collector-attributes.yaml"
 MANIFESTS = {
-    manifest["kind"]: manifest
+    "vLLM" if path.stem == "deployment" else manifest["kind"]: manifest
     for path in sorted(set(FOLDER.rglob("*.yaml")) - {ATTRIBUTES})
     for manifest in yaml.safe_load_all(path.read_text())
 }
-JOBS = ["PyTorchJob", "TrainJob", "JobSet", "RayJob"]
+JOBS = ["PyTorchJob", "TrainJob", "JobSet", "RayJob", "vLLM"]
 
 
 def nodes(tree):

@@ -11,9 +11,10 @@ from tests.stack.simulation import MINUTE, STEP
 
 pytestmark = pytest.mark.slow
 
-# A requeue gives a run another id.
+# A death is only a ticket, but is held to the same standard. A requeue gives a run another id.
 PAGES = (
-    'label_replace(ALERTS{severity="critical", alertstate="firing"},'
+    'label_replace(ALERTS{alertname=~"PT2(Died.*|RestartLoop|CompileStuck|RankMissing)",'
+    ' alertstate="firing"},'
     ' "run", "$1", "pt2_job_id", "([^-]+).*")'
 )
 FALSE_PAGES = f"{PAGES} unless on (alertname, run) may_fire"

@@ -14,7 +14,7 @@ from google.protobuf.json_format import MessageToDict
 
 from tests.support.telemetry import Telemetry, attributes_of
 
-COMPARISON = re.compile(r'(span|resource)\.([\w.]+) = ("(?:\\.|[^"\\])*")')
+COMPARISON = re.compile(r'(?:(span|resource)\.)?([\w.]+) = ("(?:\\.|[^"\\])*")')
 
 
 class Tempo:
@@ -95,9 +95,10 @@ class Tempo:
 
 def _matches(traceql, span):
     def compared(found):
-        holder = span.attributes if found[1] == "span" else span.resource
+        holder = {"span": span.attributes, "resource": span.resource, None: vars(span)}[found[1]]
         return str(holder.get(found[2]) == json.loads(found[3]))
 
+    traceql = traceql.removesuffix(" with (most_recent=true)")
     logic = COMPARISON.sub(compared, traceql[1:-1]).replace("&&", "and").replace("||", "or")
     assert re.fullmatch(r"(True|False|and|or|[ ()])+", logic), traceql
     return eval(logic)

@@ -13,7 +13,7 @@ tests:
       - eval_time: 0m
         alertname: PT2BridgeLosingData
         exp_alerts:
-          - exp_labels: {severity: info, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: Compile telemetry is incomplete.
               description: 'train run 7: 40 dropped item(s) or error(s) in one process in the last 15m.'
@@ -34,7 +34,7 @@ tests:
       - eval_time: 0m
         alertname: PT2BridgeLosingData
         exp_alerts:
-          - exp_labels: {severity: info, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: Compile telemetry is incomplete.
               description: 'train run 7: 1 dropped item(s) or error(s) in one process in the last 15m.'

@@ -32,7 +32,7 @@ tests:
       - eval_time: 25m
         alertname: PT2CacheHitRateCollapsed
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: The compile cache has stopped hitting.
               description: 'train run 7: 0% of lookups hit, where earlier runs were warm.'

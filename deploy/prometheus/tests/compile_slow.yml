@@ -19,7 +19,7 @@ tests:
       - eval_time: 0m
         alertname: PT2CompileSlow
         exp_alerts:
-          - exp_labels: {severity: info, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A compile was slow.
               description: 'train run 7 rank 3: 1 compile(s) over 300 s in the last 15m.'
@@ -40,7 +40,7 @@ tests:
       - eval_time: 1m
         alertname: PT2CompileSlow
         exp_alerts:
-          - exp_labels: {severity: info, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A compile was slow.
               description: 'train run 7 rank 0: 1 compile(s) over 300 s in the last 15m.'

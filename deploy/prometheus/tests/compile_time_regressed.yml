@@ -31,7 +31,7 @@ tests:
       - eval_time: 20m
         alertname: PT2CompileTimeRegressed
         exp_alerts:
-          - exp_labels: {severity: info, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A run compiles for much longer than earlier ones.
               description: 'train run 7: 2.5 times the usual compile time.'

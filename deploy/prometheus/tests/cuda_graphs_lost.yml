@@ -16,7 +16,7 @@ tests:
       - eval_time: 20m
         alertname: PT2CudaGraphsLost
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: CUDA graphs were lost after warm-up.
               description: 'train run 7 rank 0: 3 CUDA graph skip(s) after warm-up in the last 15m.'

@@ -12,10 +12,10 @@ tests:
       - eval_time: 12m
         alertname: PT2DiedWhileCompiling
         exp_alerts:
-          - exp_labels: {severity: critical, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
-              summary: A process went silent in the middle of a compile.
-              description: 'train run 7 rank 3: last heard from 9m 0s into a compile.'
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 9m 0s into a compile. Rank 3 failed first.'
               runbook: &runbook http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
               runbook_url: *runbook
               dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
@@ -31,10 +31,10 @@ tests:
       - eval_time: 14m
         alertname: PT2DiedWhileCompiling
         exp_alerts:
-          - exp_labels: {severity: critical, job: train, pt2_job_id: "7", team: vision}
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7", team: vision}
             exp_annotations:
-              summary: A process went silent in the middle of a compile.
-              description: 'train run 7 rank 0: last heard from 1m 0s into a compile.'
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 1m 0s into a compile. Rank 0 failed first.'
               runbook: *runbook
               runbook_url: *runbook
               dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
@@ -53,3 +53,115 @@ tests:
     alert_rule_test:
       - {eval_time: 2m, alertname: PT2DiedWhileCompiling, exp_alerts: []}
       - {eval_time: 8m, alertname: PT2DiedWhileCompiling, exp_alerts: []}
+
+  - name: names the rank that left, and not the one that the launcher then stopped
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", host_name="node0", pt2_job_next_rank="1"}'
+        values: '2 2'
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1"}'
+        values: '_ 0'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", host_name="node1", pt2_job_next_rank="0"}'
+        values: '_ 2'
+      - series: 'pt2_process_end{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", pt2_process_outcome="early"}'
+        values: '_ 1'
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PT2DiedWhileCompiling
+        exp_alerts:
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
+            exp_annotations:
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 1m 0s into a compile. Rank 1 on node1 failed first.'
+              runbook: *runbook
+              runbook_url: *runbook
+              dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
+
+  - name: names the killed rank, and not the one whose collective then failed
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0 0'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", host_name="node0", pt2_job_next_rank="1"}'
+        values: '2 2'
+      - series: 'pt2_process_end{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", pt2_process_outcome="lost_peer"}'
+        values: '_ 1'
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", host_name="node1", pt2_job_next_rank="0"}'
+        values: '2 2'
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PT2DiedWhileCompiling
+        exp_alerts:
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
+            exp_annotations:
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 1m 0s into a compile. Rank 1 on node1 failed first.'
+              runbook: *runbook
+              runbook_url: *runbook
+              dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
+
+  - name: names nobody where the ranks stopped together
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", host_name="node0", pt2_job_next_rank="1"}'
+        values: '2 2'
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", host_name="node1", pt2_job_next_rank="0"}'
+        values: '2 2'
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PT2DiedWhileCompiling
+        exp_alerts:
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
+            exp_annotations:
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 1m 0s into a compile. Which rank failed first is not known: see the launcher''s log.'
+              runbook: *runbook
+              runbook_url: *runbook
+              dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
+
+  - name: names nobody where a rank exited with an unknown status just then
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", host_name="node0", pt2_job_next_rank="1"}'
+        values: '2 2'
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1"}'
+        values: '0 0'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", host_name="node1", pt2_job_next_rank="0"}'
+        values: '2 2'
+      - series: 'pt2_process_end{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", pt2_process_outcome="finished"}'
+        values: '_ 1'
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PT2DiedWhileCompiling
+        exp_alerts:
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
+            exp_annotations:
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 1m 0s into a compile. Which rank failed first is not known: see the launcher''s log.'
+              runbook: *runbook
+              runbook_url: *runbook
+              dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
+
+  - name: names nobody where the other rank never reported
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", host_name="node0", pt2_job_next_rank="1"}'
+        values: '2 2'
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PT2DiedWhileCompiling
+        exp_alerts:
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7", pt2_group: "7"}
+            exp_annotations:
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7: last heard from 1m 0s into a compile. Which rank failed first is not known: see the launcher''s log.'
+              runbook: *runbook
+              runbook_url: *runbook
+              dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7

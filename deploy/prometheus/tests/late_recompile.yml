@@ -18,7 +18,7 @@ tests:
       - eval_time: 60m
         alertname: PT2LateRecompile
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job compiled after it had warmed up.
               description: 'train run 7 rank 0: 1 late compile(s) in the last 15m.'
@@ -43,7 +43,7 @@ tests:
       - eval_time: 0m
         alertname: PT2LateRecompile
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job compiled after it had warmed up.
               description: 'train run 7 rank 0: 1 late compile(s) in the last 15m.'
@@ -97,7 +97,7 @@ tests:
       - eval_time: 10m
         alertname: PT2LateRecompile
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job compiled after it had warmed up.
               description: 'train run 7 rank 0: 1 late compile(s) in the last 15m, for 20s.'
@@ -144,7 +144,7 @@ tests:
       - eval_time: 10m
         alertname: PT2LateRecompile
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", namespace: ml, team: vision}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7", namespace: ml, team: vision}
             exp_annotations:
               summary: A job compiled after it had warmed up.
               description: 'train run 7 rank 0: 1 late compile(s) in the last 15m, for 20s. Costliest finding: b at b.py:2.'
@@ -172,7 +172,7 @@ tests:
       - eval_time: 10m
         alertname: PT2LateRecompile
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", team: vision}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7", team: vision}
             exp_annotations:
               summary: A job compiled after it had warmed up.
               description: 'train run 7 rank 0: 1 late compile(s) in the last 15m, for 20s.'

@@ -20,7 +20,7 @@ tests:
       - eval_time: 5m
         alertname: PT2RankSlow
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A rank compiles for much longer than the others.
               description: 'train run 7 rank 1: 4m 0s of compiling, while the others wait.'
@@ -49,7 +49,7 @@ tests:
       - eval_time: 8m
         alertname: PT2RankSlow
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A rank compiles for much longer than the others.
               description: 'train run 7 rank 2: 8m 0s of compiling, while the others wait.'

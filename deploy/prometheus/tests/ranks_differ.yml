@@ -20,7 +20,7 @@ tests:
       - eval_time: 5m
         alertname: PT2RanksDiffer
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_rank: "2"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7", pt2_rank: "2"}
             exp_annotations:
               summary: A rank compiles differently from the others.
               description: 'train run 7 rank 2: 2 forward compile(s), unlike the median rank.'
@@ -47,7 +47,7 @@ tests:
       - eval_time: 5m
         alertname: PT2RanksDiffer
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_rank: "1"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7", pt2_rank: "1"}
             exp_annotations:
               summary: A rank compiles differently from the others.
               description: 'train run 7 rank 1: 1 forward compile(s), unlike the median rank.'
@@ -70,7 +70,7 @@ tests:
       - eval_time: 5m
         alertname: PT2RanksDiffer
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_rank: "1"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7", pt2_rank: "1"}
             exp_annotations:
               summary: A rank compiles differently from the others.
               description: 'train run 7 rank 1: 2 forward compile(s), unlike the median rank.'
@@ -128,3 +128,20 @@ tests:
         values: '0'
     alert_rule_test:
       - {eval_time: 6m, alertname: PT2RanksDiffer, exp_alerts: []}
+
+  - name: quiet about the peer of a rank that is held up in a compile
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0"}'
+        values: '0x12'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", host_name="node0", pt2_job_next_rank="1"}'
+        values: '2x12'
+      - series: 'pt2_compile_duration_seconds_count{job="train", pt2_job_id="7", pt2_rank="0", instance="r7-0", pt2_compile_kind="forward"}'
+        values: '2x12'
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1"}'
+        values: '0+60x12'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", host_name="node1", pt2_job_next_rank="0"}'
+        values: '2x12'
+      - series: 'pt2_compile_duration_seconds_count{job="train", pt2_job_id="7", pt2_rank="1", instance="r7-1", pt2_compile_kind="forward"}'
+        values: '1x12'
+    alert_rule_test:
+      - {eval_time: 8m, alertname: PT2RanksDiffer, exp_alerts: []}

@@ -11,7 +11,7 @@ tests:
       - eval_time: 0m
         alertname: PT2RecompileLimitHit
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A function reached the recompile limit.
               description: 'train run 7 rank 0: 1 limit hit(s) in the last 15m. New inputs are no longer compiled.'

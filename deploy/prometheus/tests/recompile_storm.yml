@@ -15,7 +15,7 @@ tests:
       - eval_time: 0m
         alertname: PT2RecompileStorm
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job keeps recompiling.
               description: 'train run 7 rank 0: 8 compiles in the last 15m, when its warm-up should be over.'
@@ -36,7 +36,7 @@ tests:
       - eval_time: 1m
         alertname: PT2RecompileStorm
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job keeps recompiling.
               description: 'train run 7 rank 0: 9 compiles in the last 15m, when its warm-up should be over.'
@@ -48,7 +48,7 @@ tests:
       - eval_time: 60m
         alertname: PT2RecompileStorm
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job keeps recompiling.
               description: 'train run 7 rank 0: 10 compiles in the last 15m, when its warm-up should be over.'
@@ -69,7 +69,7 @@ tests:
       - eval_time: 35m
         alertname: PT2RecompileStorm
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job keeps recompiling.
               description: 'train run 7 rank 0: 8 compiles in the last 15m, when its warm-up should be over.'
@@ -90,7 +90,7 @@ tests:
       - eval_time: 20m
         alertname: PT2RecompileStorm
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job keeps recompiling.
               description: 'train run 7 rank 0: 8 compiles in the last 15m, when its warm-up should be over.'
@@ -172,7 +172,7 @@ tests:
       - eval_time: 61m
         alertname: PT2RecompileStorm
         exp_alerts:
-          - exp_labels: {severity: warning, job: train, pt2_job_id: "7"}
+          - exp_labels: {severity: warning, job: train, pt2_job_id: "7", pt2_group: "7"}
             exp_annotations:
               summary: A job keeps recompiling.
               description: 'train run 7 rank 0: 15 compiles in the last 15m, when its warm-up should be over.'

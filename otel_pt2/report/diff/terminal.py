@@ -92,7 +92,8 @@ def _values(values: list[str]) -> str:
 
 
 def _finding(row: CauseRow) -> str:
-    return f"  {row.where}: {row.title} [{row.rule}]"
+    changed = f" {row.subject}" if row.kind == "cache_miss" and row.subject else ""
+    return f"  {row.where + ': ' if row.where else ''}{row.title} [{row.rule}]{changed}"
 
 
 def _graph_break(row: BreakRow) -> str:

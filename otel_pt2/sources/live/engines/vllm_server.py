@@ -3,25 +3,37 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from pathlib import PurePosixPath
 from typing import Any
 
 from otel_pt2.model.engines import VLLM
 from otel_pt2.model.redaction import Redactor
-from otel_pt2.sources.live.patching import Ending, Patches, Slot
+from otel_pt2.sources.live.patching import Ending, Patches, Slot, Steps
 from otel_pt2.sources.live.recorder import Recorder
 
 
 def hook_launch(patches: Patches, recorder: Recorder, make_config: Slot) -> None:
-    def note(ending: Ending, /, flags: Any, usage_context: Any = None, *_: Any, **__: Any) -> None:
-        if ending.returned and getattr(usage_context, "name", "") == "OPENAI_API_SERVER":
-            # Only the last part, since Prometheus reads what is before a slash as a namespace.
-            model = PurePosixPath(ending.result.model_config.served_model_name.partition("?")[0])
-            nodes = ending.result.parallel_config
+    def observe(flags: Any, usage_context: Any = None, *args: Any, **kwargs: Any) -> Steps:
+        if getattr(usage_context, "name", "") != "OPENAI_API_SERVER":
+            return
+        given = _given(flags)  # before vLLM fills in the rest
+        if config := (yield):
+            nodes, name = config.parallel_config, model_name(config.model_config.served_model_name)
             master = f"{nodes.master_addr}:{nodes.master_port}" if nodes.nnodes > 1 else ""
-            recorder.startup.server_launched(VLLM.name, model.name, _given(flags), master)
+            recorder.startup.server_launched(VLLM.name, name, given, master)
 
-    patches.observe_end(make_config, note)
+    patches.surround(make_config, observe)
+
+
+def model_name(served: str) -> str:
+    """Only its last part, since Prometheus reads what is before a slash as a namespace."""
+    in_hub_cache = re.search(r"--([^/]+?)/snapshots/", served)  # as with HF_HUB_OFFLINE
+    return (
+        in_hub_cache[1].rpartition("--")[2]
+        if in_hub_cache
+        else PurePosixPath(served.partition("?")[0]).name
+    )
 
 
 def _given(flags: Any) -> dict[str, str]:
