@@ -71,7 +71,7 @@ class StartupTrace(Listener):
     def _begin_job(self, ids: SpanIds, now_ns: int) -> None:
         """Rank 0 sends it at once, since it may not live to the end of the others' warm-up."""
         span = Span(JOB, ids, None, self._warmup.start_ns, now_ns, self._about_job())
-        if self._process.get(names.RANK) == 0:
+        if not self._process.get(names.RANK) and not self._is_front:
             self._spans.write_marker(span)
         else:
             self._spans.begin_marker(span)  # never ended: it only gets the sampler's decision

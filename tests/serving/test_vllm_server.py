@@ -33,7 +33,7 @@ def servers(start, tmp_path_factory):  # noqa: F811
             "one endpoint": {"env": {}},
             "a URL for traces": {"env": {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces"}},
             "vLLM's flag": {"env": {}, "flag": address.replace("http", "grpc")},
-            "dead": {"env": {"VLLM_CACHE_ROOT": str(folder / "empty")}, "dies": True},
+            "dead": {"env": {}, "dies": True},
         }
         for name, each in starts.items():
             each["env"]["OTEL_PT2_CAPTURE"] = str(folder / name)

@@ -10,12 +10,13 @@ import os
 import sys
 import time
 from pathlib import Path
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import torch
 from vllm import config, plugins, tracing
 from vllm.engine.arg_utils import AsyncEngineArgs
 from vllm.entrypoints.launchers import launcher
+from vllm.platforms import current_platform
 from vllm.usage.usage_lib import UsageContext
 from vllm.v1.worker.cpu.logprob import compute_token_logprobs
 from vllm.v1.worker.gpu import model_runner
@@ -40,7 +41,8 @@ class Worker:
 def work(start, is_warm):
     tracing.maybe_init_worker_tracer("vllm.worker", "worker", "Worker")
     wrapper = WorkerWrapperBase()
-    wrapper.worker, wrapper.vllm_config = Worker(), config.VllmConfig()
+    wrapper.worker = Worker()
+    wrapper.vllm_config = config.VllmConfig(device_config=config.DeviceConfig("cpu"))
     wrapper.init_device()
     if start.get("dies"):
         Small.forward = lambda self, tokens: tokens.mix_up()
@@ -58,7 +60,8 @@ def serve(start):
     plugins.load_general_plugins()
     flags = AsyncEngineArgs(model=str(FOLDER / "small-llama"), skip_tokenizer_init=True)
     flags.max_model_len, flags.hf_token = 128, "hunter2"
-    flags.create_engine_config(UsageContext.OPENAI_API_SERVER)
+    with patch.object(current_platform, "device_type", "cpu"):
+        flags.create_engine_config(UsageContext.OPENAI_API_SERVER)
     if address := start.get("flag"):
         tracing.init_tracer("vllm.llm_engine", address)
     worker = FORKS.Process(target=work, args=[start, is_warm := FORKS.Event()])

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from otel_pt2.diagnose.case import Case, costs_of
 from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.diagnose.waves import users_line
+from otel_pt2.facts.wrapper import CompiledAt
 from otel_pt2.model.code import is_users, package_of
 from otel_pt2.model.engines import ENGINES
 from otel_pt2.model.findings import Finding
@@ -26,7 +27,8 @@ class EngineHelper(Rule):
         function = case.entry.function
         engine = ENGINES.get(case.job.engine or package_of(function.file))
         late = [p for p in case.pieces if p.compile.is_late and p.compile.outcome == "ok"]
-        if engine and late and not case.entry.engine and not is_users(function.users_place.file):
+        is_the_users = is_users(function.file) or case.entry.one(CompiledAt)
+        if engine and late and not case.entry.engine and not is_the_users:
             yield self.finding(
                 late[0].compile,
                 f"{engine.title} compiled its own {case.entry.label} when a request needed it",
