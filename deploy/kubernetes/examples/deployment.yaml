@@ -32,7 +32,7 @@ spec:
           volumeMounts:
             - {name: models, mountPath: /models}
           resources:
-            limits: {nvidia.com/gpu: 1}
+            limits: {nvidia.com/gpu: "1"}
       volumes:
         - name: models
           persistentVolumeClaim: {claimName: models}
