@@ -193,7 +193,9 @@ def in_pytorchs_words(cause: CauseRow) -> list[str]:
 
 def _expected(summary: Summary) -> Iterator[str]:
     for row in summary.expected[:MOST_ROWS]:
-        first, *rest = wrapped(" ".join(filter(None, [f"{row.title}.", row.effect, row.advice])), "    ")
+        first, *rest = wrapped(
+            " ".join(filter(None, [f"{row.title}.", row.effect, row.advice])), "    "
+        )
         yield from (first[2:], *rest, *_stack(row))
 
 

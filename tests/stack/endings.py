@@ -1,6 +1,7 @@
 """Real jobs that end in each way that the rules must tell apart, on a stack of their own."""
 
 import dataclasses
+import signal
 from pathlib import Path
 
 from otel_pt2.backend.endings import HEARD
@@ -9,7 +10,12 @@ from tests.stack import fleet
 JOB = Path(__file__).with_name("ending_job.py")
 # The window is long, so that an alert which clears has not just grown old.
 LIMITS = dataclasses.replace(
-    fleet.LIMITS, window="10m", stuck_compile_seconds=50, late_cost_seconds=5, silence="12s"
+    fleet.LIMITS,
+    window="10m",
+    stuck_compile_seconds=50,
+    slow_rank_seconds=42,
+    late_cost_seconds=5,
+    silence="12s",
 )
 KILLED_AT = 40  # seconds into a compile
 PAGER_SPEED = 30
@@ -50,7 +56,7 @@ class Endings(fleet.Fleet):
         self._processes["oom"].communicate(timeout=fleet.PATIENCE)
         self.wait_for('count_over_time(ALERTS{team="stuck", severity="critical"}[1h]) > 3')
         for rank in (0, 1):
-            self._processes[f"stuck {rank}"].terminate()
+            self._processes[f"stuck {rank}"].send_signal(signal.SIGTERM)
 
     def _cancel_an_array(self):
         for task in (1, 2):
@@ -58,7 +64,7 @@ class Endings(fleet.Fleet):
             self._start(f"array {task}", "--delay", 3600, **ids, **SLURM)
         self.wait_for('count(instance:pt2_compile_age_seconds:max{team="array"} > 1) == 2')
         for task in (1, 2):
-            self._processes[f"array {task}"].terminate()
+            self._processes[f"array {task}"].send_signal(signal.SIGTERM)
 
     def _end(self, name, how, seconds, **settings):
         self._start(name, how, seconds, program=JOB, **settings).communicate(timeout=fleet.PATIENCE)

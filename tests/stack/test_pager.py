@@ -15,7 +15,7 @@ RANK_1 = f"ank 1 on {socket.gethostname()}"
 def told(ended, team):
     """After long enough for a ticket that had not been inhibited."""
     wait_for(f"{team}'s notification", lambda: [n for n in ended.sent if n.team == team], PATIENCE)
-    ended.wait_until_silent(team.replace("raising", "oom"), 40)
+    ended.wait_until_silent("stuck", 40)  # the last job to end
     return [each for each in ended.sent if each.team == team]
 
 
@@ -28,14 +28,14 @@ def told(ended, team):
     ],
 )
 def test_an_incident_pages_once_and_files_no_ticket(ended, team, alert, words):
-    (page,) = told(ended, team)
-    assert (page.receiver, page.names) == ("pager", [alert])
+    page, *others = told(ended, team)
+    assert (page.receiver, page.names, others) == ("pager", [alert], [])
     assert words in page.text and "ank 0" not in page.text
 
 
-def test_the_cancel_of_a_stuck_job_raised_an_alert_that_was_held_back(ended):
+def test_a_stuck_job_and_its_cancel_raised_alerts_that_were_held_back(ended):
     told(ended, "stuck")
-    assert "PT2DiedWhileCompiling" in ended.ever_raised("stuck")
+    assert {"PT2RankSlow", "PT2DiedWhileCompiling"} <= ended.ever_raised("stuck")
 
 
 def test_a_cancelled_array_is_one_ticket_that_names_each_task(ended):
