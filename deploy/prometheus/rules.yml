@@ -7,7 +7,7 @@ groups:
     expr: |-
       (
         topk by (job, pt2_job_id, pt2_rank, instance, process_pid) (1,
-          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_job_allocation, pt2_job_array, pt2_job_array_task, host_name, pt2_torch_version) (last_over_time(pt2_job_size[15m]))
+          max by (job, pt2_job_id, pt2_rank, instance, process_pid, pt2_job_allocation, pt2_job_array, pt2_job_array_task, host_name, pt2_torch_version) (last_over_time(pt2_job_size[1080s])) and on (job, pt2_job_id, pt2_rank, instance, process_pid) last_over_time(pt2_compile_active_age_seconds[15m])
         )
         or on (job, pt2_job_id, pt2_rank, instance, process_pid) group by (job, pt2_job_id, pt2_rank, instance, process_pid) (last_over_time(pt2_compile_active_age_seconds[15m]))
       ) * on (job, instance) group_left (namespace, team, k8s_node_name) (
@@ -652,14 +652,15 @@ groups:
         instance:pt2_failed_first:timestamp{job=%[1]q, namespace=%[3]q, team=%[4]q, pt2_job_allocation=%[5]q}))
         * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (host_name, k8s_node_name)
         sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id $labels.namespace $labels.team
-        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} {{ with .Labels.pt2_rank
-        }}Rank {{ . }}{{ else }}The process{{ end }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{
-        with .Labels.k8s_node_name }} (node {{ . }}){{ end }} failed first.{{ else }} Which rank failed
-        first is not known: see the launcher''s log.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
-        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
-        end }}'
+        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }}{{ if .Labels.pt2_rank
+        }} Rank {{ .Labels.pt2_rank }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{ with .Labels.k8s_node_name
+        }} (node {{ . }}){{ end }} failed first.{{ else }}{{ if .Labels.host_name }} It ran{{ with .Labels.host_name
+        }} on {{ . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}.{{ end }}{{ end
+        }}{{ else }} Which rank failed first is not known: see the launcher''s log.{{ end }}{{ range printf
+        "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id)
+        $labels.pt2_rank | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
+        }} at {{ . }}{{ end }}.{{ end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=352704
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{
@@ -679,14 +680,15 @@ groups:
         "(topk(1, instance:pt2_failed_first:timestamp{job=%[1]q, namespace=%[3]q, team=%[4]q, pt2_job_allocation=%[5]q}))
         * on (job, pt2_job_id, pt2_rank, instance, process_pid) group_left (host_name, k8s_node_name)
         sgn(instance:pt2_job_size:max)" $labels.job $labels.pt2_job_id $labels.namespace $labels.team
-        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} {{ with .Labels.pt2_rank
-        }}Rank {{ . }}{{ else }}The process{{ end }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{
-        with .Labels.k8s_node_name }} (node {{ . }}){{ end }} failed first.{{ else }} Which rank failed
-        first is not known: see the launcher''s log.{{ end }}{{ range printf "topk(1, run:pt2_finding_seconds:max{job=%[1]q,
-        pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})" $labels.job $labels.pt2_job_id $labels.namespace
-        $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }} Costliest
-        finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place }} at {{ . }}{{ end }}.{{
-        end }}'
+        (or $labels.pt2_job_allocation $labels.pt2_job_id) $labels.pt2_rank | query }}{{ if .Labels.pt2_rank
+        }} Rank {{ .Labels.pt2_rank }}{{ with .Labels.host_name }} on {{ . }}{{ end }}{{ with .Labels.k8s_node_name
+        }} (node {{ . }}){{ end }} failed first.{{ else }}{{ if .Labels.host_name }} It ran{{ with .Labels.host_name
+        }} on {{ . }}{{ end }}{{ with .Labels.k8s_node_name }} (node {{ . }}){{ end }}.{{ end }}{{ end
+        }}{{ else }} Which rank failed first is not known: see the launcher''s log.{{ end }}{{ range printf
+        "topk(1, run:pt2_finding_seconds:max{job=%[1]q, pt2_job_id=%[2]q, namespace=%[3]q, team=%[4]q})"
+        $labels.job $labels.pt2_job_id $labels.namespace $labels.team (or $labels.pt2_job_allocation $labels.pt2_job_id)
+        $labels.pt2_rank | query }} Costliest finding: {{ .Labels.pt2_finding_rule }}{{ with .Labels.pt2_finding_place
+        }} at {{ . }}{{ end }}.{{ end }}'
       runbook: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=1045
       runbook_url: http://127.0.0.1:3000/d/otel-pt2-runbook?viewPanel=1045
       dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job={{ urlquery $labels.job }}&var-run={{

@@ -71,10 +71,11 @@ def host_of_rank() -> str:
 
 def failed_first() -> str:
     ours = f"{FIRST}{{job=%[1]q, namespace=%[3]q, team=%[4]q, pt2_job_allocation=%[5]q}}"
-    who = "{{ with .Labels.pt2_rank }}Rank {{ . }}{{ else }}The process{{ end }}"
+    ranked = f" Rank {{{{ .Labels.pt2_rank }}}}{HOST} failed first."
+    alone = f"{{{{ if .Labels.host_name }}}} It ran{HOST}.{{{{ end }}}}"
     return each(
         _located(f"topk(1, {ours})"),
-        f" {who}{HOST} failed first.",
+        f"{{{{ if .Labels.pt2_rank }}}}{ranked}{{{{ else }}}}{alone}{{{{ end }}}}",
         " Which rank failed first is not known: see the launcher's log.",
     )
 

@@ -19,7 +19,7 @@ from otel_pt2.backend.promql import (
     owned,
     total,
 )
-from otel_pt2.backend.thresholds import Thresholds
+from otel_pt2.backend.thresholds import Thresholds, seconds_in
 
 COUNT = "pt2_compile_duration_seconds_count"
 WHILE_COMPILING = f"and on ({RUN}) run:pt2_compiles:new"
@@ -50,9 +50,12 @@ def _processes(limits: Thresholds) -> dict[str, str]:
         f"sgn(topk by (job, instance) (1, {resources}))\n"
         f"or on (job, instance) group by (job, instance) ({seen})"
     )
+    # In a compile the age is also sent by itself. If the size expired first, an alert's labels
+    # would change, and it would notify again.
+    sizes = last("pt2_job_size", f"{seconds_in(window) + seconds_in(limits.silence)}s")
     size = (
         f"topk by ({PROCESS}) (1,\n"
-        f"  max by ({own}) ({last('pt2_job_size', window)})\n"
+        f"  max by ({own}) ({sizes}) and on ({PROCESS}) {seen}\n"
         ")\n"
         f"or on ({PROCESS}) group by ({PROCESS}) ({seen})"
     )

@@ -110,7 +110,7 @@ def test_a_killed_compile_has_its_age_its_function_and_its_phase(ended):
     said = re.fullmatch(
         rf"train run oom: last heard from ([\d.]+)s into a compile. "
         rf"It was in `compile double` \({place}\), phase backend_compile. "
-        rf"The process on {re.escape(HOST)} failed first.",
+        rf"It ran on {re.escape(HOST)}.",
         description(ended, "oom", "PT2DiedWhileCompiling"),
     )
     ((row, age),) = rows(ended, "run: Compiles that did not end", "oom")

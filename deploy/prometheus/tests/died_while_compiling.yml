@@ -165,3 +165,21 @@ tests:
               runbook: *runbook
               runbook_url: *runbook
               dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7
+
+  - name: keeps its labels to the end, though the age was sent later than the size
+    input_series:
+      - series: 'pt2_compile_active_age_seconds{job="train", pt2_job_id="7.0", instance="p"}'
+        values: '0 60'
+      - series: 'pt2_job_size{job="train", pt2_job_id="7.0", instance="p", host_name="node0", pt2_job_allocation="7"}'
+        values: '1'
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: PT2DiedWhileCompiling
+        exp_alerts:
+          - exp_labels: {severity: info, job: train, pt2_job_id: "7.0", pt2_job_allocation: "7", pt2_group: "7"}
+            exp_annotations:
+              summary: A job went silent in the middle of a compile.
+              description: 'train run 7.0: last heard from 1m 0s into a compile. It ran on node0.'
+              runbook: *runbook
+              runbook_url: *runbook
+              dashboard_url: http://127.0.0.1:3000/d/otel-pt2-run?var-job=train&var-run=7.0
