@@ -45,7 +45,7 @@ def identity_with(monkeypatch):
         with monkeypatch.context() as patch:
             for name, value in variables.items():
                 patch.setenv(name, str(value))
-            return process_attributes(hide_paths=False)
+            return process_attributes(None, hide_paths=False)
 
     return identity
 
@@ -222,7 +222,8 @@ def test_the_applications_providers_learn_the_version_the_size_and_the_process(b
     metrics = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
     ((size,),) = (metric.data.data_points for metric in metrics if metric.name == "pt2.job.size")
     assert size.value == 4
-    assert size.attributes == {**version, "pt2.rank": 1, "process.pid": os.getpid()}
+    process = {"pt2.rank": 1, "process.pid": os.getpid(), "host.name": socket.gethostname()}
+    assert size.attributes == {**version, **process, "pt2.job.next_rank": 2}
 
 
 def test_launches_that_come_by_one_address_are_two_runs(bridge, monkeypatch, tmp_path):

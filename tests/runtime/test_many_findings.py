@@ -18,7 +18,9 @@ from otel_pt2.telemetry.warmup import Warmup
 @pytest.mark.parametrize("mistakes", [MAX_SENT, 80, 1000])
 def test_each_finding_is_sent_or_counted_as_dropped(clean_process, mistakes, report_every):
     measured = []
-    reporter = FindingReporter(SpanWriter([], {}), measured.extend, Warmup(0, 0, lambda: None), ())
+    reporter = FindingReporter(
+        SpanWriter([], {}), measured.extend, Warmup(0, 0, lambda: None, lambda: False), ()
+    )
     assembler = Assembler([reporter], Settings(redact="none"))
     for number in range(mistakes):
         subject = events.Subject(Frame(f"step{number}", "/job/train.py", 1))
