@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.thorough
+@pytest.mark.longest
 def test_the_demo_sends_one_run_and_tries_its_fixes(tmp_path, summary):
     with HttpReceiver() as receiver:
         env = {**receiver.environment, "OTEL_PT2_JOB_ID": "shared", "OTEL_PT2_EXIT_TIMEOUT": 30}

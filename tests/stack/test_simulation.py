@@ -43,6 +43,7 @@ def replay(built, folder, runs, expected, outage=range(0)):
 
 
 @pytest.mark.thorough
+@pytest.mark.longest
 def test_500_runs_get_every_page_that_they_deserve_and_no_other(built, tmp_path):
     critical = [simulation.DIED, simulation.LOOP, simulation.STUCK, simulation.MISSING]
     expected = {FALSE_PAGES: [], MISSED_PAGES: [], "must_fire": critical}

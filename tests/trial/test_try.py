@@ -63,6 +63,7 @@ def contents(folder):
 
 
 @pytest.mark.thorough
+@pytest.mark.longest
 def test_a_module_is_mended_twice_and_nothing_of_the_users_is_touched(project, tmp_path):
     command, output = [sys.executable, "-m", "tagger.train"], tmp_path / "output"
     before = contents(project)
@@ -94,6 +95,7 @@ def test_an_imported_file_is_edited_for_the_run_alone_though_its_bytecode_is_cac
 
 
 @pytest.mark.thorough
+@pytest.mark.longest
 def test_the_script_of_each_rank_is_edited_and_stopped(project):
     launcher = "-m torch.distributed.run --standalone --nproc-per-node 2"
     command = [sys.executable, *launcher.split(), "ranks.py"]
@@ -105,6 +107,7 @@ def test_the_script_of_each_rank_is_edited_and_stopped(project):
 
 
 @pytest.mark.thorough
+@pytest.mark.longest
 def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
     result = try_fixes(project, "whole_graph.py", status=int(LOG_FIX_IS_WORDS))
     if LOG_FIX_IS_WORDS:
@@ -163,6 +166,7 @@ def test_a_crash_is_not_blamed_on_a_fix_if_the_job_no_longer_runs_without_it(pro
 
 
 @pytest.mark.thorough
+@pytest.mark.longest
 def test_a_job_that_is_not_deterministic_gets_verdicts_on_own_changes(project):
     old = (project / "noisy.py").read_text().splitlines(keepends=True)
     new = [line.replace("dynamic=True", "dynamic=False") for line in old]
