@@ -89,7 +89,8 @@ def test_silence_does_not_end_the_warm_up_and_cuda_graph_capture_is_part_of_it(s
 
 
 def test_a_helper_that_a_request_needs_is_expected_and_the_start_stays_warm(servers, summary):
-    kept, run = servers.kept["one endpoint"], summary(servers.folder / "one endpoint")
+    second = SERVING[1]  # the first start saved the model under this script's own key
+    kept, run = servers.kept[second], summary(servers.folder / second)
     assert (kept.total("pt2.compile.late"), kept.total("pt2.compile.late_unexpected_time")) == (
         1,
         0,

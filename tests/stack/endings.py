@@ -55,6 +55,7 @@ class Endings(fleet.Fleet):
         self._end("preempted 1", "return", 1, OTEL_PT2_JOB_ID="preempted")
         self._processes["oom"].communicate(timeout=fleet.PATIENCE)
         self.wait_for('count_over_time(ALERTS{team="stuck", severity="critical"}[1h]) > 3')
+        self.wait_for('count_over_time(ALERTS{team="stuck", alertname="PT2RankSlow"}[1h]) > 3')
         for rank in (0, 1):
             self._processes[f"stuck {rank}"].send_signal(signal.SIGTERM)
 
