@@ -133,6 +133,10 @@ def main(name, output):
         from_timm if name in TIMM else from_diffusers if name in DIFFUSERS else from_transformers
     )
     model, inputs = build(name)
+    if os.environ.get("SURVEY_TRAIN_WITH_INDUCTOR"):
+        result = torch.compile(model)(**inputs(*BATCHES[0]))
+        (result if isinstance(result, torch.Tensor) else result[0]).square().mean().backward()
+        return
     model.eval()
     model = torch.compile(model, backend="aot_eager")
     outputs = []

@@ -24,9 +24,9 @@ from otel_pt2.model.events import (
     Event,
     Failure,
     Instant,
+    Marked,
     MetricsRecorded,
     Named,
-    NeverCalled,
     OutsidePhases,
     PhaseEnded,
     PhaseStarted,
@@ -84,8 +84,8 @@ class Assembler:
             self._record(event)
         elif type(event) is CountersMoved:
             self._count(event)
-        elif type(event) is NeverCalled:
-            self._out.publish_never_ran(event)
+        elif type(event) is Marked:
+            self._out.publish_marker(event)
         elif type(event) is OutsidePhases:
             self._take_outside(event)
         elif thread := self._threads.get(event.thread):

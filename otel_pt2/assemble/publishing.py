@@ -20,7 +20,7 @@ from otel_pt2.facts.parsing import Draft, Parser
 from otel_pt2.faults import count_dropped, never_raises
 from otel_pt2.model import names
 from otel_pt2.model.compiles import Fact, Listener, Measurement, Phase
-from otel_pt2.model.events import Event, NeverCalled, Observed
+from otel_pt2.model.events import Event, Marked, Observed
 from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.spans import MAX_ITEMS, SpanIds, clean_attributes, clean_text
 from otel_pt2.model.stages import CACHE_HIT, COMPILE_TIME, PASS_GROUPS, ROOT_KINDS, SELF_TIME
@@ -135,7 +135,7 @@ class Publisher:
         compile.cpu_time, compile.tools_cpu_time = source.cpu or (None, None)
         compile.idle_time = source.idle_ns / 1e9
         compile.overlap_time = source.overlap_ns / 1e9
-        spent = own_seconds(source, compile.own_share)
+        spent = draft.spent = own_seconds(source, compile.own_share)
         compile.stages = _sums((stage, seconds) for (_, stage, _), seconds in spent.items())
         compile.passes = _sums((PASS_GROUPS[n], s) for n, s in source.major if n in PASS_GROUPS)
         for finish in self._finishers:
@@ -152,11 +152,11 @@ class Publisher:
             listener.compile_finished(compile, source.major)
         self.measured(measurements)
 
-    def publish_never_ran(self, event: NeverCalled) -> None:
+    def publish_marker(self, event: Marked) -> None:
         facts, time_ns = [event.fact_of(self.redactor)], event.time_ns
-        marker = Phase(names.NEVER_RAN, self.new_ids(None), None, time_ns, time_ns, facts)
+        marker = Phase(event.span, self.new_ids(None), None, time_ns, time_ns, facts)
         for listener in self.listeners:
-            listener.never_ran(marker)
+            listener.marked(marker)
 
     def measured(self, measurements: Sequence[Measurement]) -> None:
         for listener in self.listeners:

@@ -30,7 +30,7 @@ def why_unwritable(folder: str) -> str | None:
     return None
 
 
-def summary_of(folder: Path, *, is_kept: bool = True) -> str:
+def summary_of(folder: Path, *, is_kept: bool = True, status: int = 0) -> str:
     earlier: list[Path] = []
     if folder.parent.name == RUNS_FOLDER:
         with contextlib.suppress(OSError):  # expected: another job may be clearing the folder
@@ -40,6 +40,6 @@ def summary_of(folder: Path, *, is_kept: bool = True) -> str:
     try:
         from otel_pt2.cli.report import summarize
 
-        return summarize(folder, earlier, is_kept=is_kept).rstrip()
+        return summarize(folder, earlier, is_kept=is_kept, status=status).rstrip()
     except Exception as error:  # the command's exit status matters more than its summary
         return f"otel-pt2: the capture is in {folder}, but has no summary: {error}"

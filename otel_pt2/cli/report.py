@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import json
 import shlex
+import signal
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -27,6 +28,7 @@ from otel_pt2.report.summary import FORMAT_VERSION, Summary, as_json_value, summ
 from otel_pt2.report.terminal import render_settings, render_summary
 from otel_pt2.settings import load_settings
 
+_ASKED_FOR = (signal.SIGINT, signal.SIGTERM)
 NO_COMPILE = "No compile was found."
 
 
@@ -98,7 +100,9 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def summarize(folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = True) -> str:
+def summarize(
+    folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = True, status: int = 0
+) -> str:
     """The latest run in a capture folder, for the end of `run` and `demo`.
 
     `earlier` are the folders of other runs, the latest first.
@@ -118,7 +122,12 @@ def summarize(folder: Path, earlier: Iterable[Path] = (), *, is_kept: bool = Tru
     if is_kept:
         footer.append(f"The capture is in {shown}. To open it as a page:")
         footer.append(f"  otel-pt2 report {shlex.quote(shown)} --html report.html")
-    return _render(runs[-1:], [summarize_run(run) for run in runs[-1:]], "\n".join(footer))
+    summaries = [summarize_run(run) for run in runs[-1:]]
+    for summary in summaries if status else ():
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        is_stopped = summary.counts["interrupted"] or {-status, status - 128} & set(_ASKED_FOR)
+        summary.failure = summary.failure or ("" if is_stopped else how)
+    return _render(runs[-1:], summaries, "\n".join(footer))
 
 
 def _last_run_named(name: str, folders: Iterable[Path]) -> Run | None:

@@ -105,7 +105,7 @@ def _summary(folder: Path, earlier: set[Path], command: Sequence[str], status: i
     start, rest = ([command[1]], command[2:]) if is_script else (["--", command[0]], command[1:])
     words = printable(shlex.join(start), limit=10_000) + " YOUR_ARGUMENTS" * bool(rest)
     offer = "To try fixes on this job, and get a patch with those that pay:"
-    return f"{captures.summary_of(folder)}\n\n{offer}\n  otel-pt2 try {words}"
+    return f"{captures.summary_of(folder, status=status)}\n\n{offer}\n  otel-pt2 try {words}"
 
 
 def _why_nothing(status: int) -> str:

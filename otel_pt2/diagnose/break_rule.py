@@ -120,6 +120,17 @@ def cure_for_counters(each: Break, case: Case) -> Cure | None:
     )
 
 
+def cure_for_branch(each: Break) -> Cure | None:
+    """Nor where a branch on the value follows, which would break the graph all the same."""
+    if not each.fact.branch_line:
+        return None
+    return Cure(
+        f"Line {each.fact.branch_line} branches on this value, so no setting mends the break. "
+        "Keep it in a tensor of fixed size and choose with torch.where, or make the choice outside "
+        "the compiled code."
+    )
+
+
 def _cure_in_library(each: Break) -> Cure:
     what = (
         "In place of the whole, compile the largest submodules that do not run that line."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar
 
+from otel_pt2.diagnose import settings
 from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.rule import Cure, Rule, joined_cures
 from otel_pt2.diagnose.waves import Culprit, Wave, is_flag, is_training_flag
@@ -12,7 +13,8 @@ from otel_pt2.facts.aspects import SHAPES, Aspect
 from otel_pt2.facts.changes import Change
 from otel_pt2.facts.recompile import LimitHit, Recompile
 from otel_pt2.model.code import Place, SourceLine, is_users
-from otel_pt2.model.findings import Finding, Urgency
+from otel_pt2.model.compiles import Compile
+from otel_pt2.model.findings import Finding, Urgency, is_list
 from otel_pt2.model.words import count, listed
 
 # The one version that is left has more to trace than each of those that go.
@@ -62,10 +64,33 @@ def _saving(case: Case, waves: list[Wave], cure: Cure) -> float | None:
     spared = [wave for wave in waves if cure.is_known and not wave.is_due]
     if "TORCH_COMPILE_DYNAMIC_SOURCES" in cure.fix.env:
         spared = [wave for wave in spared if wave.is_spared_by_dynamic_sizes is not False]
+    if any(map(is_list, cure.fix.env)) and not _has_known_price(case, waves):
+        return None
     if not (later := [sum(piece.compile.seconds for piece in wave.pieces) for wave in spared]):
         return None
     first = sum(piece.compile.seconds for piece in case.pieces if not piece.wave)
     return min(SAVED_SHARE * sum(later), first + sum(later) - max(later))
+
+
+def _has_known_price(case: Case, waves: list[Wave]) -> bool:
+    """A dynamic compile may cost many times a static one, so the job must have made that very one.
+
+    The setting would also make each other version, and each other function, dynamic.
+    """
+    of_sizes = [wave for wave in waves if any(c.aspect in SHAPES for c in wave.changes)]
+    is_alone = case.job.has_one_function and {p.wave for p in case.pieces} <= {
+        None,
+        *(wave.pieces[0] for wave in waves),
+    }
+    return not of_sizes or (is_alone and of_sizes[-1].is_served_whole)
+
+
+def higher_limit(last: Compile) -> Cure:
+    limit = 8 * max((last.one(LimitHit) or LimitHit()).limit, 8)
+    return Cure(
+        "Raise the recompile limit, so that each is compiled. Each adds its compile time.",
+        settings.config("torch._dynamo.config.recompile_limit", limit),
+    )
 
 
 def note_limit(finding: Finding, waves: list[Wave]) -> None:

@@ -15,7 +15,7 @@ from otel_pt2.diagnose.rules import RULES
 from otel_pt2.diagnose.targets import Target, Targets
 from otel_pt2.faults import count_error
 from otel_pt2.model.compiles import Compile, Phase
-from otel_pt2.model.findings import TO_ACT_ON, Finding, joined
+from otel_pt2.model.findings import JOB_FAILURE, TO_ACT_ON, Finding, joined
 from otel_pt2.model.spans import SpanIds
 
 _IN_ENGINES = [rule for rule in RULES if rule.SPEAKS_IN_ENGINES]
@@ -49,7 +49,7 @@ class Diagnosis:
         return every[self._limit :]
 
     def feed_marker(self, marker: Phase) -> None:
-        self.job.never_ran.append(marker)
+        self.job.markers.append(marker)
 
     def findings(self) -> list[Finding]:
         if self._state != self.job.state:
@@ -92,8 +92,10 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
             savings = [each.saving for each in (known, finding) if each.saving is not None]
             costs = {ids: max(v, known.costs.get(ids, 0)) for ids, v in finding.costs.items()}
             costs = known.costs | costs
+            # A model and its averaged copy share a mistake, and the costlier one shows it.
+            is_costlier = finding.kind == "large_graph" and finding.seconds > known.seconds
             finding = replace(
-                known,
+                finding if is_costlier else known,
                 costs=costs,
                 saving=min(sum(savings), sum(costs.values())) if savings else None,
                 urgency=min(known.urgency, finding.urgency),
@@ -124,7 +126,7 @@ def without_overlap(findings: list[Finding], total: float = math.inf) -> list[Fi
     return findings
 
 
-def _order(finding: Finding) -> tuple[bool, int, float]:
+def _order(finding: Finding) -> tuple[bool, bool, int, float]:
     # Where no saving is known, the cause may still be worth a good part of what it set off.
     saving = finding.seconds / 4 if finding.saving is None else finding.saving
-    return finding.verdict not in TO_ACT_ON, finding.urgency, -saving
+    return finding.verdict not in TO_ACT_ON, finding.kind != JOB_FAILURE, finding.urgency, -saving

@@ -39,9 +39,14 @@ class Job:
         self._with_cuda_graphs: set[str] = set()  # digests of settings
         self._first_function: tuple[Place, str] | None = None
         self.has_one_function = True  # a setting by an input's name can reach no other
-        self.never_ran: list[Phase] = []
+        self.markers: list[Phase] = []
+        self.last_forward: Compile | None = None
+        self.first_backward_at = Place()  # the user's line that ran the first backward
+        self.has_error = False  # a compile raised into the job
         self.labels: Bounded[str, None] = Bounded(MAX_ENTRIES)  # of what used a cache
         self.productive: Bounded[Place, None] = Bounded(MAX_ENTRIES)  # wrappers that gave a graph
+        # By a frame's place: the functions that were compiled through it.
+        self.sharing: Bounded[Place, dict[str, None]] = Bounded(MAX_ENTRIES)
         self.first_versions: Bounded[object, list[Compile]] = Bounded(MAX_ENTRIES // 8)
 
     @property
@@ -73,6 +78,9 @@ class Job:
         self.uses_compiled_autograd |= compile.kind == "compiled_autograd"
         self.engine = self.engine or compile.engine
         self.caching.note(compile)
+        self.has_error |= compile.outcome == "error"
+        if compile.kind == "backward" and not self.first_backward_at.line:
+            self.first_backward_at = compile.function.call_site
         if offered := compile.one(Offered):
             self.features = offered.features
         if not self.key_components and (components := compile.one(KeyComponents)):
@@ -83,7 +91,11 @@ class Job:
             if has_room and settings.values.get("inductor.triton.cudagraphs"):
                 self._with_cuda_graphs.add(compile.config_digest)
         if compile.kind == "forward":
-            function = compile.function.place, compile.label
+            self.last_forward, function = compile, (compile.function.place, compile.label)
+            if not compile.function.module and not compile.function.resume_line:
+                labels = self.sharing.get(function[0], {})
+                labels |= {compile.label: None} if len(labels) < MAX_REPEATS else {}
+                self.sharing.put(function[0], labels)
             self._first_function = self._first_function or function
             self.has_one_function &= function == self._first_function
         if compile.lookups:

@@ -18,7 +18,17 @@ _UNBACKED_PRICE = (
     "Its kernels can be slower, and a branch on that size then breaks the graph, which is an error "
     "under fullgraph."
 )
-_STATIC = "If these sizes are compiled on purpose, call otel_pt2.warmup_done() after them."
+_STATIC = Cure(
+    "With dynamic=False each size is compiled by itself. If that is meant, call "
+    "otel_pt2.warmup_done() after them. If not, pad them to a few, or use dynamic=True, which can "
+    "make a compile and each step much slower: only a trial tells.",
+    is_known=False,
+)
+_DROP_LAST = (
+    "This looks like a short last batch. A DataLoader leaves that out with drop_last=True, which "
+    "keeps the sizes fixed and skips a few samples in each epoch."
+)
+_SHORT_BATCH = f"{_DROP_LAST} Or declare"
 _GENERATION = (
     "Generation makes the inputs of each call itself, so pad the prompts, on the left, and use a "
     "cache of a fixed size."
@@ -37,10 +47,14 @@ def cure_for_sizes(culprits: list[Culprit], case: Case) -> Cure:
     changes = [c for wave in waves for c in wave.changes]
     changes += [c for compile in later for c in changes_of(compile)]
     sizes = [change for change in changes if change.aspect in (Aspect.SIZE, Aspect.SIZE_ONE)]
+    if any(wave.known.is_static for wave in waves):
+        return _STATIC
     if case.job.uses_cuda_graphs(case.entry):
         return padding(culprits, case, "Each dynamic size would be another CUDA graph.")
     if any(change.is_about_size_one for change in sizes):
-        return _unbacked(culprits, sizes, case)
+        cure = _unbacked(culprits, sizes, case)
+        is_unsaid = _has_short_batch(culprits) and "drop_last" not in cure.advice
+        return cure._replace(advice=f"{_DROP_LAST} {cure.advice}") if is_unsaid else cure
     verdicts = [wave.is_spared_by_dynamic_sizes for wave in waves if not wave.hit_limit]
     fix = _sources(sizes, "DYNAMIC", case)
     if not fix or (verdicts and all(each is False for each in verdicts)):
@@ -51,8 +65,19 @@ def cure_for_sizes(culprits: list[Culprit], case: Case) -> Cure:
         gain = "The guards show that one compile then serves all of them."
     else:
         gain = "That spares each recompile for which no line needs the very size."
-    static = f" {_STATIC}" * any(wave.known.is_static for wave in waves)
-    return Cure(f"Declare these sizes dynamic. {gain} {_PRICE}{static}", fix)
+    first = _SHORT_BATCH if _has_short_batch(culprits) else "Declare"
+    return Cure(f"{first} these sizes dynamic. {gain} {_PRICE}", fix)
+
+
+def _has_short_batch(culprits: list[Culprit]) -> bool:
+    """All that varies is the first dimension, which had one size and then one smaller."""
+    sizes = [each for each in culprits if each.aspect in SHAPES]
+    return bool(sizes) and all(
+        each.change.dimension == 0
+        and [type(value) for value in each.values] == [int, int]
+        and each.values == sorted(each.values, reverse=True)
+        for each in sizes
+    )
 
 
 def _sources(sizes: list[Change], kind: str, case: Case) -> Fix:
@@ -96,7 +121,8 @@ def padding(culprits: list[Culprit], case: Case, why: str = "") -> Cure:
 
 
 def condition_in_words(change: Change, wave: Wave, case: Case) -> str:
-    text = str(change.before).replace(change.source.name, case.name_of(change, wave))
+    name = case.name_of(change, wave).replace(" ", "_")
+    text = str(change.before).replace(change.source.name, name)
     is_whole = change.source.name and text and not text.endswith("...")
     condition = text if is_whole else "a condition on its sizes is met"
     whose = f" That condition is {maker_in_words(change)}." if change.origin.line else ""

@@ -163,13 +163,15 @@ def users_name(source: Source, wave: Wave, model: str) -> str:
     function, first = wave.first.function, source.steps[:1]
     rest = source._replace(steps=source.steps[1:])
     if source.variable.startswith("___stack"):
-        source = source._replace(variable="<a value from before the break>")
+        source = source._replace(variable="the value from before the break")
     elif wave.is_variadic(source) and first and first[0].kind == "key":
-        source = rest._replace(variable=first[0].word if first[0].word.isidentifier() else "<key>")
+        source = rest._replace(
+            variable=first[0].word if first[0].word.isidentifier() else "a keyword"
+        )
     elif is_users(function.file):
         pass
     elif wave.is_variadic(source) and first and first[0].word.isdecimal():
-        source = rest._replace(variable=f"<argument {int(first[0].word[:9]) + 1}>")
+        source = rest._replace(variable=f"argument {int(first[0].word[:9]) + 1}")
     elif source.variable == "fn" and function.file.endswith("external_utils.py"):
-        source = source._replace(variable=model or f"<{function.module or 'what is compiled'}>")
+        source = source._replace(variable=model or function.module or wave.first.label)
     return source.name or "an input"

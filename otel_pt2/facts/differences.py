@@ -96,7 +96,7 @@ def _counted(key: str, change: Change, seen: Numbers) -> Change:
 
 
 def _masked(value: Value, aspect: Aspect) -> Value:
-    if type(value) not in MASKED_NUMBERS or aspect in _SHOWN:
+    if type(value) not in MASKED_NUMBERS or aspect in (*_SHOWN, Aspect.MODE):
         return value
     if aspect is Aspect.TYPE:  # it was None in the other version
         return type(value).__name__

@@ -133,7 +133,7 @@ class GraphParser(Parser):
         stacks = {text: frames_in(text) for text in {each.stack for each in operations}}
         users = {text: [f for f in stack if is_users(f.file)] for text, stack in stacks.items()}
         lines = Counter(users[each.stack][-1] for each in operations if users[each.stack])
-        shape.modules = _modules(operations)
+        shape.modules = _modules(_with_own_module(operations, draft))
         draft.notes[GraphParser] = shape, lines.most_common(MAX_ROWS)
         loops = _loops(operations, users)[:2]
         shape.loops = tuple(Loop(draft.redactor.line(loop[0]), *loop[1:]) for loop in loops)
@@ -143,6 +143,15 @@ class GraphParser(Parser):
             shape, lines = draft.notes[GraphParser]  # the traced code is told after the graph
             shape.lines = tuple(LineShare(_line_of(frame, draft), n) for frame, n in lines)
             draft.facts.append(shape)
+
+
+def _with_own_module(operations: Sequence[Operation], draft: Draft) -> Sequence[Operation]:
+    """After a break a submodule's `forward` is a frame, and PyTorch lists only what it calls."""
+    subject, function = draft.subject, draft.compile.function
+    if not (subject.is_nested and subject.module_class and function.name.endswith(".forward")):
+        return operations
+    own = {"": ("", subject.module_class)}
+    return [each._replace(modules=own | dict(each.modules)) for each in operations]
 
 
 def _class_name(kind: object) -> str:
@@ -199,19 +208,25 @@ def _loops(
     header_of = functools.cache(_loop_around)
     bodies: dict[Frame, Counter[object]] = defaultdict(Counter)
     callees: dict[Frame, Counter[str]] = defaultdict(Counter)
+    in_inner: dict[Frame, set[object]] = defaultdict(set)
     for each in operations:
         stack, innermost = users[each.stack], list(each.modules.values())[-1:]
         for depth, frame in enumerate(stack):
             if header := header_of(frame):
                 kind = each.name.rstrip("0123456789").rstrip("_")
-                bodies[header][(each.stack, kind, *(path for path, _ in innermost))] += 1
+                step = (each.stack, kind, *(path for path, _ in innermost))
+                bodies[header][step] += 1
+                # Each round of a loop in a callee would count as one of this loop's.
+                if any(map(header_of, stack[depth + 1 :])):
+                    in_inner[header].add(step)
                 callee = stack[depth + 1].function if stack[depth + 1 :] else ""
                 callees[header][callee] += 1
     found = []
     for header, body in bodies.items():
         # A few operations may run only in the first or the last round.
-        counts = [count for count in body.values() if count >= LEAST_REPEATS]
-        if 2 * sum(counts) > body.total():
+        own = [count for step, count in body.items() if step not in in_inner[header]]
+        counts = [count for count in own if count >= LEAST_REPEATS]
+        if 2 * sum(counts) > sum(own):
             repeats = math.gcd(*counts) if math.gcd(*counts) >= LEAST_REPEATS else min(counts)
             found.append((header, body.total(), repeats, callees[header].most_common(1)[0][0]))
     return sorted(found, key=lambda loop: -loop[1])

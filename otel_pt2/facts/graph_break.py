@@ -16,7 +16,7 @@ from otel_pt2.model.compiles import Fact, Measurement, Metric
 from otel_pt2.model.events import GraphBreakReported
 from otel_pt2.model.messages import cut, frames_in
 from otel_pt2.model.redaction import Redactor
-from otel_pt2.model.source_text import counters_after
+from otel_pt2.model.source_text import branch_after, counters_after
 from otel_pt2.model.stored import LINE, stored
 
 MAX_GRAPH_BREAKS = 64  # in one compile
@@ -69,6 +69,8 @@ class GraphBreak(Fact):
     hints: tuple[str, ...] = stored("pt2.graph_break.hints", ())  # those that name a cure
     # Such as `self.steps`, which the user's function counts up after the break.
     counters: tuple[str, ...] = stored("pt2.graph_break.counters", ())
+    # A line of that function which branches on the value that the breaking line reads.
+    branch_line: int = stored("pt2.graph_break.branch_line", 0)
 
     def place_in(self, function: Place) -> Place:
         """An old log gives a break no line of its own."""
@@ -126,6 +128,7 @@ def _parse(text: str, redactor: Redactor, compiled: str) -> GraphBreak:
         line=place.line,
         users_line=own_line,
         counters=tuple(counters_after(*own_line.place)[:4]) if own_line.text else (),
+        branch_line=branch_after(*own_line.place) if own_line.text else 0,
         depth=len(stack) - 1 - own[-1] if own else 0,
         callee=callee,
         within=operator[1].rpartition(".")[2]

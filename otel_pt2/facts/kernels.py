@@ -1,4 +1,4 @@
-"""Triton kernels: what each took to compile, and what tuning chose."""
+"""Triton and C++ kernels: what each took to compile, and what tuning chose."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from otel_pt2.model.spans import clean_text
 from otel_pt2.model.stored import stored
 
 ORIGIN, CACHE = "pt2.kernel.origin", "pt2.kernel.cache"
-KERNELS = Metric("pt2.kernels", "{kernel}", "Triton kernels compiled", (ORIGIN, CACHE))
+KERNELS = Metric("pt2.kernels", "{kernel}", "Kernels compiled", (ORIGIN, CACHE))
 KERNEL_TIME = Metric("pt2.kernel.time", "s", "Their time, summed over workers", (ORIGIN, CACHE))
 
+CPP = "cpp"  # the origin of one that Inductor wrote in C++
 CHOICES = "autotune_choices_stats"  # where max-autotune puts its result, as JSON
 
 

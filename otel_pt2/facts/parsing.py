@@ -25,6 +25,8 @@ class Draft:
     config: Config | None = None
     failure: Failure | None = None
     counters: dict[tuple[str, str], int] = field(default_factory=dict)
+    # Seconds of self time, by a phase's family, stage and direction.
+    spent: Mapping[tuple[str, str, bool], float] = field(default_factory=dict)
     notes: dict[type[Parser], Any] = field(default_factory=dict)  # each parser's own
 
     def all(self, kind: type[_F]) -> list[_F]:

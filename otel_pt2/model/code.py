@@ -24,7 +24,7 @@ _PYTHONS = re.compile(f"<frozen |(?!{_PACKAGES}){_PYTHON}")
 _OTHERS = re.compile(
     r"<(?!stdin>|console>|i?python-input)|.*[/\\](torchinductor_|inductor_cache[/\\])"
     r"|.*[/\\]torch[/\\](_\w+|nn|amp|autograd|distributed|export|fx|optim|utils)[/\\.]"
-    r"|.*[/\\]otel_pt2[/\\](sources|runtime|trial)[/\\]"
+    r"|.*[/\\]otel_pt2[/\\](sources|runtime|trial|import_watch)[/\\.]"
     + "".join(rf"|.*[/\\]{e.name}[/\\]({e.subpackages})[/\\.]" for e in ENGINES.values())
 )
 _RESUME = re.compile(r"torch_dynamo_resume_in_(.+)_at_(\d+)$")

@@ -191,8 +191,8 @@ class Listener:
 
     def measured(self, measurements: Iterable[Measurement]) -> None: ...
 
-    def never_ran(self, marker: Phase) -> None:
-        """A span of no compile, whose fact is a `torch.compile` that was never called."""
+    def marked(self, marker: Phase) -> None:
+        """A span of no compile, with one fact: a `torch.compile` was never called, for one."""
 
 
 class Collector(Listener):

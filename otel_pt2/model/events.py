@@ -12,6 +12,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from otel_pt2.model.code import Frame
+from otel_pt2.model.names import NEVER_RAN
 from otel_pt2.model.spans import SpanIds
 from otel_pt2.model.stages import FRAME_COMPILE
 
@@ -162,6 +163,7 @@ class CacheEntryRead(TimedEvent):
     key: Any
     components: Any
     was_empty: bool = False  # the cache's folder held no graph at the process's first lookup
+    is_in_default_folder: bool = False  # said only at the first, too
 
 
 @dataclass(slots=True)
@@ -264,11 +266,19 @@ class Operation(NamedTuple):
 @dataclass(slots=True)
 class GraphCaptured(Event):
     operations: Sequence[Operation]
+    size: int = 0  # with the operations of its subgraphs, and its inputs
+    is_dynamic: bool = False
 
 
 @dataclass(slots=True)
 class TracingSampled(Event):
     frame: Frame | None  # the user's line that Dynamo is at, if there is one
+    weight: int
+
+
+@dataclass(slots=True)
+class WorkSampled(Event):
+    work: str  # `ONE_OFF`, `SYMBOLIC`, or empty for the phase's own
     weight: int
 
 
@@ -279,10 +289,11 @@ class Observed(TimedEvent):
     fact_of: Callable[[Redactor], Fact]
 
 
-class NeverCalled(Observed):
-    """A `torch.compile` compiled nothing by the process's end, or a graph lacks a module's hook."""
+@dataclass(slots=True)
+class Marked(Observed):
+    """A fact of no compile, which gets a span of its own."""
 
-    __slots__ = ()
+    span: str = NEVER_RAN
 
 
 @dataclass(slots=True)

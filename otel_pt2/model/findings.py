@@ -11,6 +11,7 @@ from otel_pt2.model.code import NOWHERE, Place, SourceLine
 from otel_pt2.model.spans import SpanIds
 
 TO_ACT_ON = ("fix", "suggested")  # the verdicts that are ranked together
+JOB_FAILURE = "job_failure"  # the kind that comes before all others
 
 
 class Urgency(IntEnum):
@@ -33,6 +34,12 @@ class Edit:
     end_column: int
     replacement: str
 
+    @property
+    def indent(self) -> str:
+        """As its later lines have it, since that may be tabs."""
+        second = self.replacement.partition("\n")[2][: self.column]
+        return second if second.isspace() else " " * self.column
+
 
 @dataclass(frozen=True, slots=True)
 class Fix:
@@ -46,6 +53,12 @@ class Fix:
     @property
     def settings(self) -> Fix:
         return Fix(self.env, self.setup)
+
+    @property
+    def to_paste(self) -> str:
+        """The code with its indent, to go in place of whole lines."""
+        indent = self.edits[0].indent if self.edits else ""
+        return "\n".join(indent + line for line in self.edit.splitlines())
 
     def __bool__(self) -> bool:
         return bool(self.env or self.setup or self.edits)
@@ -91,6 +104,7 @@ class Finding:
     origin: Place = field(default_factory=Place)  # a library's line, where the cause lies in one
     call_site: Place = field(default_factory=Place)
     fix: Fix = field(default_factory=Fix)
+    candidates: tuple[Fix, ...] = ()  # settings that may help, for a trial to measure
     urgency: Urgency = Urgency.SLOWS_COMPILING
     costs: dict[SpanIds, float] = field(default_factory=dict)  # the seconds that it set off
     saving: float | None = None  # an estimate

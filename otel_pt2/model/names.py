@@ -32,7 +32,9 @@ PHASE_SELF_TIME = "pt2.phase.self_time"
 LINK_KIND = "pt2.link.kind"
 
 FINDING, NEVER_RAN, STARTUP = "pt2.finding", "pt2.never_ran", "pt2.startup"
-OF_NO_COMPILE = (FINDING, NEVER_RAN, STARTUP)  # spans whose names start so are no phases
+JOB_FAILURE, NOT_SAVED = "pt2.job_failure", "pt2.not_saved"
+MARKERS = (NEVER_RAN, JOB_FAILURE, NOT_SAVED)
+OF_NO_COMPILE = (FINDING, *MARKERS, STARTUP)  # spans whose names start so are no phases
 CAPTION = "pt2.caption"  # it marks a span that is only there for its name to be read
 KERNEL = "pt2.kernel"  # a span of a compile, but no phase either
 

@@ -11,7 +11,7 @@ import tokenize
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 from typing import NamedTuple
 
 from otel_pt2.model.bounded import Bounded
@@ -184,14 +184,34 @@ def words_in(line: str) -> list[str]:
 def counters_after(path: str, number: int) -> list[str]:
     """The attributes that the rest of that line's function steps by a whole number."""
     found = []
-    for line in lines_of(path)[number : number + MAX_FUNCTION_LINES]:
-        words = words_in(line)
-        if words and (words[0] in ("def", "async", "class", "@") or not line[0].isspace()):
-            break
+    for words in _rest_of_function(path, number):
         is_step = words[-2:-1] in (["+="], ["-="]) and words[-1].isdecimal()
         if is_step and "." in words and all(w == "." or w.isidentifier() for w in words[:-2]):
             found.append("".join(words[:-2]))
     return found
+
+
+def branch_after(path: str, number: int) -> int:
+    """The first line that tests what that line assigns, or what is made from that; or 0."""
+    made: set[str] = set()
+    for at, words in enumerate(_rest_of_function(path, number - 1), number):
+        names = {word for before, word in pairwise(["", *words]) if before != "."}
+        opens_test = words[:1] in (["if"], ["elif"], ["while"])
+        if (opens_test and at == number) or (opens_test and made & names and "is" not in words):
+            return at
+        if "=" in words and (at == number or made & names):
+            targets = words[: words.index("=")]
+            made |= set() if {"(", "."} & set(targets) else set(filter(_is_name, targets))
+    return 0
+
+
+def _rest_of_function(path: str, number: int) -> Iterator[list[str]]:
+    """The words of each line after that one."""
+    for line in lines_of(path)[number : number + MAX_FUNCTION_LINES]:
+        words = words_in(line)
+        if words and (words[0] in ("def", "async", "class", "@") or not line[0].isspace()):
+            return
+        yield words
 
 
 def lines_of(path: str) -> list[str]:

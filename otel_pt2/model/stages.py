@@ -46,6 +46,10 @@ _STAGE_PATTERNS = {
 }
 STAGES = tuple(_STAGE_PATTERNS)
 _STAGE = re.compile("|".join(f"(?P<{name}>{rule})" for name, rule in _STAGE_PATTERNS.items()))
+# These run in the compiling thread. The other stages wait for a subprocess, a device or the disk.
+COMPUTING = ("dynamo", "guards", "aot_autograd", "inductor")
+# Work that any phase may do, and that only a sample of its stack shows.
+ONE_OFF, SYMBOLIC = "one_off", "symbolic_sizes"
 
 CACHE_HIT = "AOTAutogradCache.inductor_load"  # the phase in which a hit loads its graphs
 KERNEL_IN_PROCESS = "async_compile.precompile"  # a kernel that no worker took is compiled in this

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from otel_pt2.errors import BadInputError
 from otel_pt2.model.words import count, printable
+from otel_pt2.offline import tlparse
 from otel_pt2.offline.decoding import read_chunks
 from otel_pt2.sources.log.records import HEADER
 
@@ -53,6 +54,7 @@ class Input:
     kind: str  # "log"; or a capture: "capture" with a request a line, "indented" or "jaeger"
     size: int
     is_named: bool = False  # by the user, and not found in a folder
+    is_tlparses: bool = False  # its events, from which a log is made
     # Reading fills these in.
     records: int = 0  # that are whole
     is_cut: bool = False  # its gzip data ends too early
@@ -62,7 +64,10 @@ class Input:
         return "TORCH_TRACE record" if self.kind == "log" else "OTLP request"
 
     def chunks(self, on_read: Callable[[int], None]) -> Iterator[bytes]:
-        self.is_cut = yield from read_chunks(self.path, on_read)
+        if self.is_tlparses:
+            yield from tlparse.log_of(self.path, on_read)
+        else:
+            self.is_cut = yield from read_chunks(self.path, on_read)
 
     @property
     def is_download(self) -> bool:
@@ -114,13 +119,14 @@ def open_inputs(paths: Sequence[Path]) -> Iterator[Inputs]:
                 if (real := os.path.realpath(file.path)) not in seen:
                     seen.add(real)
                     inputs.files.append(file)
+                    if file.is_tlparses:
+                        inputs.notes.append(f"{file.name}: {tlparse.what_it_lacks(file.path)}")
         yield inputs
 
 
 def _named(name: Path, path: Path) -> Input:
     try:
-        kind = _kind(path, limit=None)
-        return Input(printable(str(name)), path, kind, path.stat().st_size, is_named=True)
+        return _input(printable(str(name)), path, is_named=True)
     except OtherKindError as what:
         raise BadInputError(
             f"{printable(str(name))} is neither a TORCH_TRACE log nor a capture, it seems to be "
@@ -138,11 +144,11 @@ def _search(folder: Path, inputs: Inputs) -> list[Input]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
             # PyTorch leaves an empty log for a process that compiled nothing.
-            if not os.path.isfile(path) or not (size := path.stat().st_size):
+            if not os.path.isfile(path) or not path.stat().st_size:
                 continue
             name = printable(str(path))
             try:
-                found.append(Input(name, path, _kind(path, SEARCH_BYTES), size))
+                found.append(_input(name, path, is_named=False))
             except OtherKindError as what:
                 others.append(f"{name} seems to be {what}")
                 if _OUR_FILE.search(path.name):
@@ -153,9 +159,15 @@ def _search(folder: Path, inputs: Inputs) -> list[Input]:
             f"{printable(str(folder))} holds no TORCH_TRACE log and no capture{seen}: "
             f"{HOW_TO_RECORD}"
         )
-    if others:
+    if others and not any(file.is_tlparses for file in found):
         inputs.notes.append(f"skipped {count(len(others), 'file')} of another kind; {others[0]}")
-    return found
+    with_log = {file.path.parent for file in found if file.kind == "log" and not file.is_tlparses}
+    return [file for file in found if not (file.is_tlparses and file.path.parent in with_log)]
+
+
+def _input(name: str, path: Path, *, is_named: bool) -> Input:
+    kind, size = _kind(path, None if is_named else SEARCH_BYTES), path.stat().st_size
+    return Input(name, path, kind.replace("tlparse", "log"), size, is_named, kind == "tlparse")
 
 
 def _kind(path: Path, limit: int | None) -> str:
@@ -164,6 +176,8 @@ def _kind(path: Path, limit: int | None) -> str:
     for chunk in read_chunks(path):
         if not searched and _JAEGER.match(chunk):
             return "jaeger"
+        if not searched and tlparse.START.match(chunk):
+            return "tlparse"
         if not searched and (start := _INDENTED.match(chunk)) and b"\n" in start[0].strip():
             return "indented"
         header, request = HEADER.search(chunk), REQUEST.search(chunk)

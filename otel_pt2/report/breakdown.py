@@ -110,7 +110,9 @@ class Breakdown:
                 counts["line", _key(line)] += operations
             for module in graph.modules:
                 counts["module", module.name] += module.operations
-                counts["instances", module.name] += module.instances
+                # The piece before the break has counted the module whose `forward` this resumes.
+                is_resumed = each.function.resume_line and module.name == each.function.module
+                counts["instances", module.name] += module.instances - bool(is_resumed)
             self._counts[each.function.place, each.label, each.function.resume_line] |= counts
 
     def _known_parts(self, each: Compile) -> Iterator[tuple[SourceLine, float]]:

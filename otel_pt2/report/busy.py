@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from otel_pt2.facts.cpu_probe import probe_seconds
 from otel_pt2.model.compiles import Compile
+from otel_pt2.model.stages import COMPUTING
 from otel_pt2.model.words import duration
 from otel_pt2.report.run import cpu_seconds
 
-# These run in the compiling thread. The other stages wait for a subprocess, a device or the disk.
-COMPUTING = ("dynamo", "guards", "aot_autograd", "inductor")
 LEAST_RATIO, LEAST_SECONDS = 2, 2.0
 
 

@@ -28,7 +28,7 @@ def slowest_kernels(compiles: Sequence[Compile]) -> list[KernelRow]:
         for kernel in (found for found in each.all(Kernel) if not found.folded):
             # Inductor numbers each graph's kernels afresh. A user's has one name everywhere.
             graph = each.linked("forward") or each.ids
-            key = kernel.name, graph if kernel.origin == "inductor" else None
+            key = kernel.name, None if kernel.origin == "user" else graph
             row = rows.setdefault(key, KernelRow(kernel.name, kernel.origin, kernel.cache))
             row.choice = kernel.best_config or row.choice
             if kernel.step == "tune":

@@ -48,7 +48,7 @@ def _finding(cause: CauseRow) -> Iterator[str]:
     saving = f" A fix may save about {duration(cause.saving)}." if cause.saving else ""
     yield _element("p", f"Fix: {cause.advice}{saving}")
     if cause.fix.edits:
-        yield _element("p", heading_of(cause.fix)) + _code(cause.fix.edit)
+        yield _element("p", heading_of(cause.fix)) + _code(cause.fix.to_paste)
     if said := in_pytorchs_words(cause):
         yield _element("p", UNCHECKED) + _code("\n".join(said))
 

@@ -42,8 +42,8 @@ class Process:
     is_download: bool = False  # from a backend, which gives only the traces that were asked for
 
     @cached_property
-    def never_ran(self) -> list[Phase]:
-        return [phase_from(span) for span in self.spans.values() if span.name == names.NEVER_RAN]
+    def markers(self) -> list[Phase]:
+        return [phase_from(span) for span in self.spans.values() if span.name in names.MARKERS]
 
     @cached_property
     def warmup_done_ns(self) -> int | None:
@@ -68,7 +68,7 @@ class Process:
     @property
     def roots(self) -> list[Phase]:
         """In order of start. A process that compiled nothing has the spans that say so."""
-        return [each.root for each in self.compiles] or self.never_ran
+        return [each.root for each in self.compiles] or self.markers
 
     def span_of(self, phase: Phase) -> Span:
         """As a capture stored it. A log has none, so it is made."""
@@ -99,7 +99,7 @@ class Process:
         diagnosis = Diagnosis(MAX_DIAGNOSED, job, Acceptance(accept, self.accepted))
         for each in sorted(self.compiles, key=lambda each: each.root.end_ns):  # as in the job
             diagnosis.feed(each)
-        for marker in self.never_ran:
+        for marker in self.markers:
             diagnosis.feed_marker(marker)
         return diagnosis
 

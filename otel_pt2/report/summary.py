@@ -9,6 +9,8 @@ from typing import Any
 
 from otel_pt2.diagnose.caching import Caching
 from otel_pt2.facts.cache import Lookup, TimeSaved
+from otel_pt2.facts.cache_writes import CacheFolder
+from otel_pt2.facts.job_failure import JobFailed
 from otel_pt2.facts.load import Load
 from otel_pt2.facts.pieces import PieceCounts
 from otel_pt2.model import names
@@ -20,6 +22,7 @@ from otel_pt2.report.breakdown import Breakdown, LineTime, ModuleTime
 from otel_pt2.report.busy import describe_busy_machine
 from otel_pt2.report.gaps import describe_gaps
 from otel_pt2.report.kernels import KernelRow, slowest_kernels
+from otel_pt2.report.parts import PartRow, large_parts
 from otel_pt2.report.ranks import RankDifference, find_rank_differences
 from otel_pt2.report.run import (
     Run,
@@ -107,6 +110,7 @@ class CacheRow:
     name: str
     results: dict[str, int]
     bypass_reasons: list[str]
+    missed_in: list[int]  # the compiles
 
 
 @dataclass(slots=True)
@@ -126,12 +130,14 @@ class Summary:
     started: str
     partial: str  # why this may not be the whole run
     busy: str  # why its times may be too long
+    failure: str  # the exception that ended the job, if one did
     late_compiles: int
     ready_seconds: float | None  # a server's, from its launch
     ready_compile_seconds: float | None  # the part of that which its slowest rank compiled
     seconds: float
     slowest_rank: int | None
     stages: dict[str, float]
+    parts: list[PartRow]
     hot_functions: list[LineTime]
     modules: list[ModuleTime]
     kinds: dict[str, int]
@@ -139,6 +145,8 @@ class Summary:
     cache: str
     cache_seconds_saved: float
     cache_was_empty: bool
+    cache_folder: str
+    cache_is_temporary: bool  # that folder is PyTorch's default
     causes: list[CauseRow]
     suggested: list[CauseRow]
     expected: list[CauseRow]
@@ -160,7 +168,10 @@ class Summary:
 def summarize_run(run: Run) -> Summary:
     positions = {each.ids: position for position, each in enumerate(run.compiles)}
     slowest = run.by_rank[run.slowest_rank]
-    breakdown = Breakdown(slowest)
+    breakdown, caching = Breakdown(slowest), Caching()
+    for each in slowest:
+        caching.note(each)
+    folder = caching.folder or CacheFolder()
     causes, suggested, expected, accepted = (
         [cause_row(f, positions, n) for n, f in enumerate(run.findings) if f.verdict == verdict]
         for verdict in ("fix", "suggested", "expected", "accepted")
@@ -173,6 +184,7 @@ def summarize_run(run: Run) -> Summary:
         started=timestamp(run.start_ns),
         partial=describe_gaps(run),
         busy=describe_busy_machine(slowest),
+        failure=_failure(run),
         late_compiles=sum(each.is_late and each.seconds > 0 for each in run.compiles),
         ready_seconds=run.ready_seconds,
         ready_compile_seconds=run.ready_seconds
@@ -180,13 +192,16 @@ def summarize_run(run: Run) -> Summary:
         seconds=total_seconds(slowest),
         slowest_rank=run.slowest_rank,
         stages=stage_seconds(slowest),
+        parts=large_parts(slowest),
         hot_functions=breakdown.lines[:MOST_LINES],
         modules=breakdown.modules[:MOST_MODULES],
         kinds=dict(Counter(each.kind for each in run.compiles).most_common()),
         counts=counts_of(run.compiles),
         cache=cache_state(run.compiles),
         cache_seconds_saved=sum(found.seconds for each in slowest for found in each.all(TimeSaved)),
-        cache_was_empty=_was_empty(slowest),
+        cache_was_empty=caching.was_empty,
+        cache_folder=folder.path,
+        cache_is_temporary=folder.is_temporary,
         causes=causes,
         suggested=suggested,
         expected=expected,
@@ -205,11 +220,12 @@ def summarize_run(run: Run) -> Summary:
     )
 
 
-def _was_empty(compiles: list[Compile]) -> bool:
-    caching = Caching()
-    for each in compiles:
-        caching.note(each)
-    return caching.was_empty
+def _failure(run: Run) -> str:
+    """The first, since a rank's peers fail after it."""
+    markers = sorted((m for p in run.processes for m in p.markers), key=lambda m: m.end_ns)
+    for fact in (f for marker in markers for f in marker.facts if isinstance(f, JobFailed)):
+        return " at ".join(filter(None, [fact.type.rpartition(".")[2], fact.line.place.short]))
+    return ""
 
 
 def as_json_value(row: Any) -> dict[str, Any]:
@@ -332,11 +348,14 @@ def _cache_rows(compiles: list[Compile]) -> list[CacheRow]:
     reasons: dict[str, dict[str, None]] = defaultdict(dict)
     for (cache, result), lookups in lookup_counts(compiles).items():
         results[cache][result] += lookups
-    for each in compiles:
+    missed: dict[str, list[int]] = defaultdict(list)
+    for position, each in enumerate(compiles):
+        for cache in (cache for cache, result in lookup_counts([each]) if result == "miss"):
+            missed[cache].append(position)
         for lookup in each.all(Lookup):
             if lookup.bypass_reason:
                 reasons[lookup.cache][lookup.bypass_reason] = None
     return [
-        CacheRow(cache, dict(sorted(results[cache].items())), list(reasons[cache]))
+        CacheRow(cache, dict(sorted(results[cache].items())), list(reasons[cache]), missed[cache])
         for cache in sorted(results)
     ]

@@ -22,6 +22,7 @@ from otel_pt2.report.summary import CauseRow, CompileRow, Summary
 
 WIDTH = 100
 MOST_ROWS = 5
+NEARLY_ALL = 0.85
 UNCHECKED = "PyTorch says (not checked for your job):"
 _BAR_WIDTH = 30
 _INDENT = " " * 5
@@ -35,8 +36,9 @@ def render_summary(summary: Summary) -> str:
             "Expected": _expected(summary),
             "Accepted": map(_accepted, summary.accepted),
             f"Time by stage{_on_slowest_rank(summary)}": _stages(summary),
+            "Why it took that long": _parts(summary),
             "Where the time goes (estimated)": _lines(summary),
-            "The same by module class (a class includes the modules in it)": _modules(summary),
+            "Time by module class (a class includes the modules in it)": _modules(summary),
             "Slowest compiles": _slowest(summary),
             "Slowest kernels to compile": _compiled_kernels(summary),
             "Slowest kernels to tune": _tuned_kernels(summary),
@@ -96,6 +98,7 @@ def _headline(summary: Summary) -> Iterator[str]:
     name = f"{summary.name}: " if summary.name else ""
     if not summary.compiles:
         yield f"{name}nothing was compiled"
+        yield from wrapped(describe_failure(summary), "")
         return
     yield f"{name}{_work(summary)} {took}"
     counts = summary.counts
@@ -116,6 +119,7 @@ def _headline(summary: Summary) -> Iterator[str]:
     if ready := summary.ready_seconds:
         outside = duration(max(ready - (summary.ready_compile_seconds or 0), 0))
         yield f"The server was ready after {duration(ready)}, {outside} of it outside the compiler."
+    yield from wrapped(describe_failure(summary), "")
     yield from wrapped(summary.partial, "")
     yield from wrapped(summary.busy, "")
 
@@ -138,7 +142,7 @@ def _on_slowest_rank(summary: Summary) -> str:
 def _causes(summary: Summary) -> Iterator[str]:
     rows = summary.to_act_on
     if not rows:
-        yield f"  {nothing_to_fix(summary)}"
+        yield from wrapped(nothing_to_fix(summary), "  ")
     for position, cause in enumerate(rows[:MOST_ROWS], 1):
         yield from [""] * (position > 1)
         yield f"  {position}. {cause.title} [{cause.rule}]"
@@ -152,7 +156,7 @@ def _causes(summary: Summary) -> Iterator[str]:
         yield from _stack(cause)
         yield from wrapped(f"Fix: {cause.advice}")
         yield from (f"{_INDENT}{heading_of(cause.fix)}",) if cause.fix.edits else ()
-        yield from (f"{_INDENT}    {line}" for line in cause.fix.edit.splitlines())
+        yield from cause.fix.to_paste.splitlines()  # with no margin, so that it can be copied
         if cause.fix.env or cause.fix.setup:
             yield f"{_INDENT}Its setting is printed below, after the summary."
         if not cause.fix:
@@ -171,7 +175,16 @@ def _stack(cause: CauseRow) -> list[str]:
     ]
 
 
+def describe_failure(summary: Summary) -> str:
+    return f"The job failed: {summary.failure}." if summary.failure else ""
+
+
 def nothing_to_fix(summary: Summary) -> str:
+    if summary.failure:
+        return (
+            "No finding explains the failure. To see whether compiling causes it, run the job with "
+            "TORCH_COMPILE_DISABLE=1."
+        )
     if summary.counts["interrupted"]:
         return "Nothing was found before the job was stopped."
     return "Nothing was found in this part." if summary.partial else "There is nothing to fix."
@@ -233,9 +246,21 @@ def _stages(summary: Summary) -> Iterator[str]:
             yield f"  {stage:<15}{duration(seconds):>8} {share:>4.0%}  {bar}".rstrip()
 
 
+def _parts(summary: Summary) -> Iterator[str]:
+    yield from _timed_rows([(row.seconds, row.title, row.explanation) for row in summary.parts])
+
+
+def has_one_large_line(summary: Summary) -> bool:
+    """Such as `return self.model(x)`. A table by line then says nothing."""
+    lines = [row.seconds for row in summary.hot_functions if row.operations]
+    return bool(lines) and max(lines) >= NEARLY_ALL * summary.seconds
+
+
 def _lines(summary: Summary) -> Iterator[str]:
     """The rows add up to the whole time."""
     rows = [row for row in summary.hot_functions if row.seconds >= summary.seconds / 20]
+    if has_one_large_line(summary):
+        return
     timed = [(row.seconds, row.function, row.where) for row in rows]
     rest = summary.seconds - sum(row.seconds for row in rows)
     timed += [(rest, "Everything else", "")] if rows and rest >= summary.seconds / 200 else []
@@ -245,7 +270,8 @@ def _lines(summary: Summary) -> Iterator[str]:
 def _modules(summary: Summary) -> Iterator[str]:
     """Only where one line of the user's calls a whole model, and so says little."""
     rows = [r for r in summary.modules if r.instances > 1 and r.seconds >= summary.seconds / 20]
-    if not rows or sum(row.operations > 0 for row in summary.hot_functions) > 1:
+    lines = sum(row.operations > 0 for row in summary.hot_functions)
+    if not rows or (lines > 1 and not has_one_large_line(summary)):
         return
     by_name, timed = {row.name: row for row in summary.modules}, []
     for row in rows[:MOST_ROWS]:
@@ -308,8 +334,16 @@ def _caches(summary: Summary) -> Iterator[str]:
         yield f"  {cache.name:<15}{results}"
     if summary.cache_seconds_saved:
         yield f"  Hits saved {duration(summary.cache_seconds_saved)}, by PyTorch's estimate."
-    elif summary.cache_was_empty:
-        yield "  The cache was empty."
+    if folder := describe_folder(summary):
+        yield f"  {folder}"
+
+
+def describe_folder(summary: Summary) -> str:
+    default = ", PyTorch's temporary default" * summary.cache_is_temporary
+    if not summary.cache_folder:
+        return "The cache was empty." * summary.cache_was_empty
+    empty = " It was empty." * summary.cache_was_empty
+    return f"The folder is {summary.cache_folder}{default}.{empty}"
 
 
 def _ranks(summary: Summary) -> Iterator[str]:

@@ -15,8 +15,9 @@ from otel_pt2.runtime.identity import has_peers
 from otel_pt2.runtime.options import Options
 from otel_pt2.runtime.server import EngineStartup
 from otel_pt2.settings import sdk_disabled
-from otel_pt2.sources.live import module_hooks, wrappers
+from otel_pt2.sources.live import cache_writes, module_hooks, wrappers
 from otel_pt2.sources.live.hooks import Hooks
+from otel_pt2.sources.live.job_failure import job_failure
 from otel_pt2.sources.live.patching import Patches, shielded
 from otel_pt2.sources.live.process import has_crashed, is_compile_worker
 from otel_pt2.sources.live.recorder import Recorder
@@ -106,19 +107,19 @@ class Attachment:
         atexit.register(self._at_exit)
 
     @faults.never_raises("exit")
-    def _note_what_never_ran(self) -> None:
-        """The one reason for which a process that never compiled loads OpenTelemetry.
-
-        A rank that crashed before its first call says that it is gone, since its peers may wait.
-        """
-        unused = wrappers.take_never_called() if has_peers() or not has_crashed() else []
-        find = self._find_session if THREADS_START_AT_EXIT else lambda: self.session
-        if unused and (session := find()):
-            self._recorder.notes.extend([] if has_crashed() else unused)
+    def _note_the_end(self) -> None:
+        """A wrapper that never ran is why a process that never compiled may load OpenTelemetry."""
+        unused, failure = wrappers.take_never_called(), job_failure()
+        find = self._find_session if unused and THREADS_START_AT_EXIT else lambda: self.session
+        marks = [*unused, *cache_writes.take_never_offered()]
+        # An interrupted rank still says that it is gone, since its peers may wait.
+        if (failure or (marks and (has_peers() or not has_crashed()))) and (session := find()):
+            # What a job had not done yet when it was cut short is no mistake.
+            self._recorder.notes.extend([failure] if failure else [] if has_crashed() else marks)
             session.root_started()
 
     def _at_exit(self) -> None:
-        self._note_what_never_ran()
+        self._note_the_end()
         if (session := self.session) is not None:
             # Expected: the user will not wait, and a traceback from here would only confuse.
             with contextlib.suppress(KeyboardInterrupt):
@@ -141,6 +142,7 @@ class Attachment:
         self._recorder.forget(inherited=True)
         faults.forget_counts()
         wrappers.forget()
+        cache_writes.forget()
         module_hooks.forget()
         self._exits.undo()
 

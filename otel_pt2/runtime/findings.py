@@ -64,7 +64,7 @@ class FindingReporter(Listener):
                 count_dropped("finding", "limit")
             self._dropped.put(fingerprint, None)
 
-    def never_ran(self, marker: Phase) -> None:
+    def marked(self, marker: Phase) -> None:
         self._spans.write_marker(phase_span(marker))
         self.diagnosis.feed_marker(marker)
         self._note_news()

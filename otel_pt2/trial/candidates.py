@@ -73,6 +73,7 @@ def rival_groups(run: JobRun) -> Iterator[list[Candidate]]:
         # A job that fails has nothing to lose by a suggestion.
         own = [f for f in findings if f.verdict == "fix" or (f.fix and not run.has_run)]
         group = [_of_findings(own, first, about)] if own else []
+        group += [_of_setting(f, fix, first, about) for f in findings for fix in f.candidates]
         on_sizes = {places[f.root]: None for f in findings if f.root in places and _is_on_sizes(f)}
         sites = [CompileSite(run.variant, place) for place in on_sizes]
         if any(site.was_given(dynamic=False) for site in sites):
@@ -126,6 +127,11 @@ def _of_findings(findings: list[Finding], site: Place, about: tuple[str, ...]) -
     main, fix = next((f for f in findings if f.fix), findings[0]), joined(f.fix for f in findings)
     is_on_caches = main.kind in _KINDS_ON_CACHES
     return Candidate(main.rule, main.title, main.advice, fix, site, about, is_on_caches)
+
+
+def _of_setting(finding: Finding, fix: Fix, site: Place, about: tuple[str, ...]) -> Candidate:
+    setting = fix.setup[-1].removeprefix("torch._inductor.config.")
+    return Candidate(finding.rule, f"Set Inductor's {setting}", finding.title, fix, site, about)
 
 
 def _sizes(

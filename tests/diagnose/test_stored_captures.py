@@ -11,11 +11,12 @@ from otel_pt2.diagnose.rules import RULES
 from tests.support import advice, jobs, stored
 
 MISTAKES, HEALTHY = advice.programs("reported", "made"), advice.programs("healthy")
-# These need more than one run, a kill, vLLM or a GPU, and have tests of their own.
+# These need more than one run, a kill, vLLM, a GPU or seconds of work, and have own tests.
 ELSEWHERE = {"cache-key-changed", "interrupted", "cudagraph-skip", "cudagraph-rerecord"}
 ELSEWHERE |= {"uncached-tuning", "one-compile-worker", "remote-cache-error"}
 ELSEWHERE |= {"cudagraph-sizes", "cudagraph-split", "other-cpu", "load-rejected", "call-refused"}
 ELSEWHERE |= {"kernels-rebuilt", "load-probes-cpu", "warm-tracing", "cold-cache", "engine-helper"}
+ELSEWHERE |= {"slow-compile"}
 
 
 def test_every_rule_has_its_place_in_the_order():

@@ -369,3 +369,32 @@ def test_no_label_repeats_its_kind(show, cli, tmp_path):
         ["forward", "backward of forward()", "aoti"]
     )
     assert "backward of forward() [0/0]" in cli("report", path).stdout
+
+
+def test_back_after_choosing_a_compile_stays_in_the_report(show, tmp_path):
+    page = show(many_versions().save(tmp_path / "job.log"))
+    first = chosen(page, "compile-list").inner_text()
+    page.locator("#compile-list-3").click()
+    page.go_back()
+    expect(chosen(page, "compile-list")).to_have_text(first, use_inner_text=True)
+
+
+def test_a_miss_links_to_its_compile(show, tmp_path):
+    log = Log().compile("0/0", 5)
+    with log.compiling("1/0", code=("missing", "/job/train.py", 3)):
+        log.event("i", "fx_graph_cache_miss", key="k")
+    page = show(log.save(tmp_path / "job.log"))
+    page.locator("#caches").get_by_role("link", name="missing").click()
+    expect(page.locator("#compile-title")).to_have_text("missing")
+
+
+def test_on_a_phone_the_waterfalls_figures_do_not_touch(show, tmp_path):
+    page = show(Log().compile("0/0", 0.888).save(tmp_path / "job.log"))
+    page.set_viewport_size({"width": 400, "height": 800})
+    edges = """figures => figures.map(figure => {
+        const text = document.createRange();
+        text.selectNodeContents(figure);
+        return text.getBoundingClientRect();
+    })"""
+    total, own = page.get_by_role("treeitem").last.locator(".figure").evaluate_all(edges)
+    assert own["left"] - total["right"] >= 6

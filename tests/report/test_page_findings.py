@@ -180,3 +180,24 @@ def test_the_terminal_links_to_the_start_up_trace(cli, job, monkeypatch):
     monkeypatch.setenv("OTEL_PT2_TRACE_URL", "http://jaeger/trace/{trace_id}")
     (span,) = job.telemetry.named("pt2.startup")
     assert f"http://jaeger/trace/{span.trace_id}\n" in cli("report", job.capture).stdout
+
+
+def test_code_from_the_page_or_the_terminal_can_be_pasted_over_its_line(show, cli, tmp_path):
+    source = """\
+        import torch
+        def main():
+            net = torch.nn.Linear(2, 2)
+            fast = torch.compile(net, backend="eager")
+            net(torch.ones(2))
+        main()
+        """
+    job = jobs.script(tmp_path, source)
+    jobs.run_python([job], {"OTEL_PT2_CAPTURE": tmp_path / "capture"})
+    page = show(tmp_path / "capture")
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    lines = job.read_text().splitlines()
+    lines[3] = page.evaluate("navigator.clipboard.readText()")
+    assert ".forward" in lines[3]
+    compile("\n".join(lines), "job.py", "exec")
+    assert f"\n{lines[3]}\n" in cli("report", tmp_path / "capture").stdout

@@ -68,16 +68,14 @@ def counted(start, group, name):
     return sum(each.get(group, {}).get(name, 0) for each in start.counters)
 
 
-def test_a_cold_start_ranks_keeping_the_cache_and_fails_no_gate(cold, warm, cli, monkeypatch):
+def test_an_empty_cache_is_expected_and_fails_no_gate(cold, warm, cli, monkeypatch):
     monkeypatch.setattr(cold_cache, "LEAST_SECONDS", 0)
     (run,) = cli("report", "--json", cold.capture).json["runs"]
-    assert (rules(run), run["late_compiles"]) == (["varying-shape"], 1)
-    (keep,), (mistake,) = run["suggested"], run["causes"]
+    assert (rules(run), run["suggested"], run["late_compiles"]) == (["varying-shape"], [], 1)
+    (keep,), (mistake,) = run["expected"], run["causes"]
     assert keep["rule"] == "cold-cache"
-    # It covers the recompile too, and takes nothing from that finding's saving.
-    assert mistake["saving"] > 0 and 0 < keep["saving"] < run["seconds"] - run["stages"]["dynamo"]
-    first = max(keep, mistake, key=lambda row: row["saving"])
-    assert f"1. {first['title']}" in cli("report", cold.capture).stdout
+    assert 0 < keep["seconds"] < run["seconds"] - run["stages"]["dynamo"]
+    assert f"1. {mistake['title']}" in cli("report", cold.capture).stdout
     diff = cli("diff", warm.capture, cold.capture, "--json", "--fail-on", "rule.cold-cache")
     assert (diff.status, rules(diff.json, "new_findings")) == (0, ["varying-shape"])
 
@@ -86,7 +84,7 @@ def test_a_copied_folder_is_warm(warm, summary, monkeypatch):
     monkeypatch.setattr(cold_cache, "LEAST_SECONDS", 0)
     run = summary(warm.capture)
     assert (run["cache"], rules(run), sent(warm)) == ("warm", [], {})
-    assert "cold-cache" not in rules(run, "suggested")
+    assert "cold-cache" not in rules(run, "expected")
     assert counted(warm, "aot_autograd", "autograd_cache_hit") == 1
     assert warm.telemetry.roots()[0].get("pt2.compile.build_time") is None
     assert warm.telemetry.total("pt2.startup.cache") == 0

@@ -111,9 +111,9 @@ def test_each_piece_has_its_index_and_range_and_the_reused_are_counted(start):
     assert "dynamo" not in {each.get("pt2.phase.stage") for each in backend}
 
 
-def test_a_cold_start_suggests_only_keeping_vllms_own_cache(start, summary, monkeypatch):
+def test_a_cold_start_names_vllms_own_cache(start, summary, monkeypatch):
     monkeypatch.setattr(cold_cache, "LEAST_SECONDS", 0)
-    (keep,) = summary(start("cold").capture)["suggested"]
+    (keep,) = summary(start("cold").capture)["expected"]
     assert "VLLM_CACHE_ROOT" in keep["advice"] and keep["file"] == str(JOB)
 
 

@@ -12,7 +12,7 @@ ORDER = """
 
     training-step recurrent-layer optimizer-breaks submodule-boundary library-break
     break-in-checkpoint break-in-loop shared-breaks
-    deliberate-break log-call data-branch data-shape scalar-read inner-class opaque-call
+    deliberate-break log-call data-branch data-shape scalar-read opaque-call
     unrecognised-break
 
     train-and-eval few-choices prefill-and-decode other-module planned-sizes late-size
@@ -20,11 +20,11 @@ ORDER = """
     varying-container varying-value mode-change varying-tensor-kind varying-stride
     parameter-shape pinned-size size-one size-condition varying-shape unrecognised-recompile
 
-    cache-turned-off uncached-function uncached-pass uncached-call unrecognised-bypass
+    cache-turned-off uncached-function uncached-pass unrecognised-bypass
 
     cache-key-changed remote-cache-error uncached-tuning one-compile-worker compiled-again
     cudagraph-skip cudagraph-split cudagraph-rerecord cudagraph-sizes kept-copy many-guards
-    never-ran late-hook nothing-captured repeated-block unrolled-loop engine-helper
+    never-ran late-hook nothing-captured repeated-block unrolled-loop slow-compile engine-helper
 
     kernels-rebuilt load-probes-cpu warm-tracing cold-cache
 """.split()  # noqa: SIM905

@@ -1,44 +1,121 @@
-"""The cache was empty, and a start that finds it filled is faster.
+"""A start found its cache empty, or left it so that the next one will.
 
-This is no mistake, since every first start is cold. It is ranked among the findings because keeping
-the cache often saves more than any of them. It fails no gate and pages nobody. The saving is the
-time of the stages that a hit leaves out.
+Every first start is cold, so an empty cache is one `expected` line. It is a finding if the script
+names a folder and PyTorch still used its temporary default, or if a graph that missed was never
+saved. PyTorch saves a graph with gradients only once its backward has run; that is told at the
+job's exit, as a suggestion. The saving is the time of the stages that a hit leaves out.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from otel_pt2.diagnose.job import Job
 from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.diagnose.waves import users_line
+from otel_pt2.facts.cache import Lookup, avoidable_seconds
+from otel_pt2.facts.cache_writes import FOLDER_VARIABLE, NotSaved
 from otel_pt2.facts.wrapper import CompiledAt
+from otel_pt2.model.code import SourceLine
+from otel_pt2.model.compiles import Compile
 from otel_pt2.model.engines import ENGINES
 from otel_pt2.model.findings import Finding
+from otel_pt2.model.spans import SpanIds
+from otel_pt2.model.words import duration
 
 LEAST_SECONDS = 2.0
+
+_NO_BACKWARD = "never offered"
+_NOT_SAVED = {
+    "write": (
+        "its entry could not be written",
+        f"Point {FOLDER_VARIABLE} at a folder that this user can write to, and that has room.",
+    ),
+    "pickle": (
+        "its entry could not be pickled",
+        "PyTorch's warning in the job's log names the object. As a rule it is a class or a "
+        "function that is defined inside a function: define it at the top of a module.",
+    ),
+    _NO_BACKWARD: (
+        "it keeps gradients, and its backward never ran",
+        "If these calls need no gradients, make them under torch.no_grad(). If this is a warm-up "
+        "for training, let it run the backward too.",
+    ),
+}
 
 
 class ColdCache(Rule):
     KIND = "cache_miss"
-    VERDICT = "suggested"
 
     def check_job(self, job: Job) -> Iterator[Finding]:
-        missed = job.caching.missed
-        if not (job.caching.was_empty and missed.first and missed.seconds >= LEAST_SECONDS):
-            return
-        engine, wrapper = ENGINES.get(job.engine), missed.first.one(CompiledAt)
-        variable = engine.cache_variable if engine else "TORCHINDUCTOR_CACHE_DIR"
-        yield self.finding(
-            missed.first,
-            "The cache was empty: keep it for the next start",
-            wrapper.line if wrapper else users_line(missed.first),
-            Cure(
-                f"Point {variable} at a folder that outlives the job, such as a volume, or copy "
-                "that folder into the image. If it is kept already, there is nothing to do."
-            ),
-            key="",
-            subject="This is no mistake. Every first start is cold.",
-            costs=dict(missed.costs),
-            saving=missed.seconds,
-        )
+        caching, missed = job.caching, job.caching.missed
+        folder = caching.folder.path if caching.folder else ""
+        if caching.ignored_line.line and caching.first:
+            yield self.finding(
+                caching.first,
+                "The script names a cache folder, but PyTorch used its temporary default",
+                caching.ignored_line,
+                Cure(
+                    f"Assign {FOLDER_VARIABLE} before the first compile, or where the job is "
+                    "started. Importing Dynamo fills it with the default, so setdefault, or a test "
+                    "of whether it is set, does nothing after that."
+                ),
+                key="folder",
+                subject=folder,
+                effect="Each new container or machine starts cold.",
+                costs=dict(missed.costs),
+                saving=missed.seconds or None,
+            )
+        elif caching.was_empty and missed.first and missed.seconds >= LEAST_SECONDS:
+            engine = ENGINES.get(job.engine)
+            variable = engine.cache_variable if engine else FOLDER_VARIABLE
+            yield self.finding(
+                missed.first,
+                "The cache was empty",
+                _line(missed.first),
+                Cure(f"Keeping {variable} saves a start about {duration(missed.seconds)}."),
+                key="",
+                verdict="expected",
+                subject="" if engine else folder,
+                costs=dict(missed.costs),
+            )
+        yield from () if job.engine else self._not_saved(job)
+
+    def _not_saved(self, job: Job) -> Iterator[Finding]:
+        found: dict[str, dict[Compile, float]] = defaultdict(dict)
+        for fact in (f for marker in job.markers for f in marker.facts if isinstance(f, NotSaved)):
+            each, lookup = job.caching.misses.get(fact.key, (None, Lookup()))
+            if each is None or fact.reason not in _NOT_SAVED:
+                continue
+            if fact.reason != _NO_BACKWARD or _waits_for_backward(each, job):
+                outer = each.stages.get("aot_autograd", 0)
+                lost = avoidable_seconds(each) if lookup.cache == "fx_graph" else outer
+                found[fact.reason][each] = max(lost, found[fact.reason].get(each, 0))
+        for reason, compiles in found.items():
+            (why, advice), first = _NOT_SAVED[reason], next(iter(compiles))
+            costs: dict[SpanIds, float] = {each.ids: lost for each, lost in compiles.items()}
+            yield self.finding(
+                first,
+                f"{first.label} was not saved in the cache: {why}",
+                users_line(first) if reason == _NO_BACKWARD else _line(first),
+                Cure(advice),
+                key=reason,
+                verdict="suggested" if reason == _NO_BACKWARD else "fix",
+                subject=job.caching.folder.path if job.caching.folder else "",
+                effect="The next start misses again.",
+                costs=costs,
+                saving=sum(costs.values()) or None,
+            )
+
+
+def _waits_for_backward(compile: Compile, job: Job) -> bool:
+    """A graph that Inductor's own cache cannot keep is not offered either."""
+    is_kept_below = any(name in compile.lookups for name in ("fx_graph.miss", "fx_graph.hit"))
+    is_whole = compile.outcome == "ok" and "fx_graph.bypass" not in compile.lookups
+    return is_kept_below and is_whole and compile.ids not in job.caching.with_backward
+
+
+def _line(compile: Compile) -> SourceLine:
+    wrapper = compile.one(CompiledAt)
+    return wrapper.line if wrapper else users_line(compile)

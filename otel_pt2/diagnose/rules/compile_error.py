@@ -1,8 +1,9 @@
-"""A compile raised an exception into the job.
+"""An exception came out of a compile, of compiled code, of its backward or of a recomputation.
 
-The finding has your innermost line that was being traced, and PyTorch's message. An error of shapes
-or types would be raised without `torch.compile` too. Under `fullgraph=True` a graph break is an
-error, and gets the fix for that kind of break.
+One that ended the job is the first finding, with your innermost line and any recompile just before.
+Some kinds are known by PyTorch's wording, and get a cure. In a compile, an error of shapes or types
+would be raised without `torch.compile` too. Under `fullgraph=True` a graph break is an error, and
+gets the fix for that kind of break.
 """
 
 from __future__ import annotations
@@ -14,6 +15,9 @@ from otel_pt2.diagnose import settings
 from otel_pt2.diagnose.break_rule import cure_for, rule_for
 from otel_pt2.diagnose.case import Break, Case
 from otel_pt2.diagnose.failures import cause_of, explanation_in, key_of
+from otel_pt2.diagnose.job import Job
+from otel_pt2.diagnose.job_failure import finding_for
+from otel_pt2.diagnose.known_errors import CURES
 from otel_pt2.diagnose.rule import Cure, Rule, file_name
 from otel_pt2.facts.break_kinds import id_of
 from otel_pt2.facts.failure import (
@@ -24,6 +28,7 @@ from otel_pt2.facts.failure import (
     Raised,
 )
 from otel_pt2.facts.graph_break import GraphBreak, kind_of, link_in
+from otel_pt2.facts.job_failure import JobFailed, kind_of_error
 from otel_pt2.facts.recompile import LimitHit
 from otel_pt2.model.code import Place
 from otel_pt2.model.compiles import Compile
@@ -69,12 +74,13 @@ class CompileError(Rule):
             message, at = (each.one(Raised) or Raised()).message, each.one(FailedAt)
             line = at.line if at else case.compiled_at
             operator = re.search(r"got \w+\((.*)\)$", message, re.MULTILINE)
+            known = None if kind == "Unsupported" else CURES.get(kind_of_error(message))
             case.take_waves([wave for wave in case.waves if wave.first is each])
             yield self.finding(
                 each,
                 f"{each.label} failed: {kind}",
                 line,
-                _IN_EAGER_TOO if operator else _cure(each, kind, message, case),
+                known or (_IN_EAGER_TOO if operator else _cure(each, kind, message, case)),
                 key=(file_name(line.file), each.label, kind) if at else key_of(message),
                 subject=clean_text(operator[1], 400) if operator else cause_of(message),
                 reason=message,
@@ -82,6 +88,11 @@ class CompileError(Rule):
                 costs={each.ids: each.seconds},
                 urgency=Urgency.ENDED_THE_JOB,
             )
+
+    def check_job(self, job: Job) -> Iterator[Finding]:
+        for marker in job.markers:
+            for fact in (fact for fact in marker.facts if isinstance(fact, JobFailed)):
+                yield from filter(None, [finding_for(self, marker, fact, job)])
 
 
 def _cure(each: Compile, kind: str, message: str, case: Case) -> Cure:

@@ -8,7 +8,7 @@ Indexing with a mask, `nonzero` and `unique` give a result of unknown size.
 from __future__ import annotations
 
 from otel_pt2.diagnose import settings
-from otel_pt2.diagnose.break_rule import BreakRule, cure_for_counters
+from otel_pt2.diagnose.break_rule import BreakRule, cure_for_branch, cure_for_counters
 from otel_pt2.diagnose.case import Break, Case
 from otel_pt2.diagnose.rule import Cure
 from otel_pt2.facts import break_kinds as kinds
@@ -19,7 +19,7 @@ class DataShape(BreakRule):
     WHAT, IDS = "a size that depends on the data", (kinds.DYNAMIC_SHAPE, kinds.ONE_HOT)
 
     def cure(self, each: Break, case: Case) -> Cure:
-        if cure := cure_for_counters(each, case):
+        if cure := cure_for_branch(each) or cure_for_counters(each, case):
             return cure
         names = (
             "TORCHDYNAMO_CAPTURE_DYNAMIC_OUTPUT_SHAPE_OPS",

@@ -19,7 +19,7 @@ class LateHookRule(Rule):
     KIND = "not_compiled"
 
     def check_job(self, job: Job) -> Iterator[Finding]:
-        for marker in job.never_ran:
+        for marker in job.markers:
             for fact in (fact for fact in marker.facts if isinstance(fact, LateHook)):
                 yield self.finding(
                     None,

@@ -22,7 +22,7 @@ class NeverRanRule(Rule):
     KIND = "not_compiled"
 
     def check_job(self, job: Job) -> Iterator[Finding]:
-        for marker in job.never_ran:
+        for marker in job.markers:
             for fact in (fact for fact in marker.facts if isinstance(fact, NeverRan)):
                 is_unused = syntax.is_decorator(fact.line.text)
                 title = f"{fact.name} runs eagerly: the result of torch.compile was never called"

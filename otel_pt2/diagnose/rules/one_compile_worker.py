@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from otel_pt2.diagnose import settings
 from otel_pt2.diagnose.case import Case
 from otel_pt2.diagnose.rule import Cure, Rule
-from otel_pt2.facts.kernels import Kernel, WorkerPool
+from otel_pt2.facts.kernels import CPP, Kernel, WorkerPool
 from otel_pt2.model.findings import Finding
 
 LEAST_KERNELS = 16
@@ -26,7 +26,10 @@ class OneCompileWorker(Rule):
     def check(self, case: Case) -> Iterator[Finding]:
         pools = {p.compile: pool for p in case.pieces if (pool := p.compile.one(WorkerPool))}
         serial = [each for each, pool in pools.items() if pool.workers == 1 and pool.cores > 1]
-        kernels = {each: [k for k in each.all(Kernel) if k.step == "compile"] for each in serial}
+        kernels = {
+            each: [k for k in each.all(Kernel) if k.step == "compile" and k.origin != CPP]
+            for each in serial
+        }
         number = sum(kernel.count for found in kernels.values() for kernel in found)
         costs = {each.ids: sum(k.seconds for k in found) for each, found in kernels.items()}
         if number < LEAST_KERNELS or sum(costs.values()) < LEAST_SECONDS:

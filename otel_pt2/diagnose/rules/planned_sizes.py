@@ -1,32 +1,42 @@
 """Sizes that are compiled one by one, on purpose.
 
-With `dynamic=False` each size has a graph of its own. Those that a job compiles before it calls
-`otel_pt2.warmup_done()` are `expected`. A size that comes later is `late-size`.
+With `dynamic=False` each size has a graph of its own. Up to four are `expected`, and so are all
+that a job compiles before it calls `otel_pt2.warmup_done()`; a later one is `late-size`. With more
+sizes than the recompile limit allows, the rest run eagerly, and the fix is to raise the limit.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from otel_pt2.diagnose.case import Case
-from otel_pt2.diagnose.change_rule import ExpectedWaves
-from otel_pt2.diagnose.waves import Wave
-from otel_pt2.facts.aspects import SHAPES
-from otel_pt2.facts.changes import Change
+from otel_pt2.diagnose.change_rule import WaveRule, higher_limit
+from otel_pt2.diagnose.rule import Cure
 from otel_pt2.model.findings import Finding
 
+MOST_UNSAID = 4  # sizes
 
-class PlannedSizes(ExpectedWaves):
-    REASON = "With dynamic=False each size has its graph, and the warm-up compiled these."
+_OTHERWISE = "If the sizes are not a fixed few, pad to a few, or take dynamic=False away."
 
-    def is_due(self, wave: Wave, earlier: list[Wave], case: Case) -> bool:
-        return wave.known.is_static and wave.first.root.start_ns < (case.job.warmup_done_ns or 0)
 
-    def explains(self, change: Change, wave: Wave) -> bool:
-        return change.aspect in SHAPES
-
+class PlannedSizes(WaveRule):
     def check(self, case: Case) -> Iterator[Finding]:
-        if case.job.is_warming_up and not any(wave.hit_limit for wave in case.waves):
-            # Only the end of the warm-up will tell.
-            case.take_waves([w for w in case.waves if w.known.is_static and w.is_about_sizes])
-        return super().check(case)
+        # At the limit nothing is traced, so only the earlier versions tell.
+        is_static = any(wave.known.is_static for wave in case.waves)
+        done_ns = case.job.warmup_done_ns or math.inf
+        waves = [w for w in case.waves if w.is_about_sizes and w.first.root.start_ns < done_ns]
+        last = next(filter(None, (wave.hit_limit for wave in waves)), None)
+        # While the job warms up, it may yet say that they were meant.
+        is_meant = case.job.warmup_done_ns or case.job.is_warming_up or len(waves) < MOST_UNSAID
+        if not (is_static and waves and (last or is_meant)):
+            return
+        label, cure = waves[0].first.label, Cure("With dynamic=False each size has its graph.")
+        title = f"{label}: sizes that are compiled one by one, on purpose"
+        if last:
+            title = f"{label} has more sizes than the recompile limit, under dynamic=False"
+            cure = higher_limit(last)
+        cure = cure._replace(advice=f"{cure.advice} {_OTHERWISE}")
+        finding = self.report(case, waves, title, case.compiled_at, cure)
+        finding.verdict, finding.saving = "fix" if last else "expected", None
+        yield finding

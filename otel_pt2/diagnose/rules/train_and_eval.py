@@ -1,7 +1,8 @@
 """One compile for training and one for evaluation.
 
 The two differ in dropout, normalisation and whether gradients are kept, so each needs its own
-graph. A rule of `expected`: there is nothing to fix.
+graph. A rule of `expected`: there is nothing to fix, though a short evaluation may cost less
+uncompiled.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ from otel_pt2.facts.changes import Change
 class TrainAndEval(ExpectedWaves):
     REASON = (
         "Training and evaluation, or calls with and without gradients, need a graph each. If no "
-        "call needs gradients, make them all under no_grad."
+        "call needs gradients, make them all under no_grad. If evaluation is short, running it "
+        "uncompiled spares its compile: do it under torch.compiler.set_stance('force_eager')."
     )
 
     def is_due(self, wave: Wave, earlier: list[Wave], case: Case) -> bool:

@@ -1,7 +1,8 @@
-"""A custom `autograd.Function` bypasses the AOTAutograd cache.
+"""A function whose code the key cannot cover bypasses the AOTAutograd cache.
 
-PyTorch cannot tell whether the function's code has changed, so every start traces the backward
-again. A setting allows the cache; clear it when you change such a function.
+That is a custom `autograd.Function`, or one of which the graph holds only the name, as with
+`allow_in_graph`. PyTorch cannot tell whether its code has changed, so every start traces it again.
+A setting allows the cache; clear that, or raise the setting's version, when the function changes.
 """
 
 from __future__ import annotations
@@ -21,9 +22,14 @@ from otel_pt2.model.words import listed
 
 
 class UncachedFunction(BypassRule):
-    REASON = r"FunctionCtx|autograd_function_apply"
+    REASON = (
+        r"(?s)\A(?=.*(?:FunctionCtx|autograd_function_apply))"
+        r"|Unsupported call_function target.*Function module: ([\w.]+),\s*Function name: (\w+)"
+    )
 
     def cure(self, match: re.Match[str], case: Case) -> tuple[str, Cure]:
+        if match[1]:
+            return f"The function {match[1]}.{match[2]}", _marked(f"{match[1]}.{match[2]}", case)
         found = (graph.functions for p in case.pieces if (graph := p.compile.one(GraphShape)))
         applied = next(filter(None, found), ())
         called = listed(
@@ -40,3 +46,14 @@ class UncachedFunction(BypassRule):
     def line(self, compile: Compile, case: Case) -> SourceLine:
         graph = compile.one(GraphShape)
         return graph.functions[0] if graph and graph.functions else case.compiled_at
+
+
+def _marked(name: str, case: Case) -> Cure:
+    if name.startswith("torch.ops.higher_order."):  # its key would not cover the code in it
+        return Cure("This version of PyTorch cannot cache that operator.", is_known=False)
+    setup = ("import torch._inductor.config", f'{features.MARKED_CACHEABLE}[{name!r}] = "1"')
+    return Cure(
+        "Mark it as cacheable. Change the version in the setting whenever its code changes, or "
+        "the cache gives the old graph.",
+        Fix(setup=setup) if features.MARKED_CACHEABLE in case.job.features else Fix(),
+    )

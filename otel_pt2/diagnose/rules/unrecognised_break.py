@@ -1,7 +1,8 @@
 """A graph break of a kind that no rule knows.
 
 The finding has PyTorch's explanation, its hints, and the link to its page. Nobody has checked the
-hints for your job, and some would change what it computes.
+hints for your job, and some would change what it computes. Where PyTorch's cure is only a link, as
+for an operator with no fake kernel, the finding has it in words.
 """
 
 from __future__ import annotations
@@ -10,7 +11,9 @@ from collections.abc import Iterator
 
 from otel_pt2.diagnose.break_rule import BreakRule, cure_for, kind_of
 from otel_pt2.diagnose.case import Break, Case
+from otel_pt2.diagnose.known_errors import CURES
 from otel_pt2.diagnose.rule import Cure
+from otel_pt2.facts.job_failure import kind_of_error
 from otel_pt2.model.code import is_users
 from otel_pt2.model.findings import Finding, Urgency
 from otel_pt2.model.words import first_line
@@ -23,6 +26,8 @@ class UnrecognisedBreak(BreakRule):
         return True
 
     def cure(self, each: Break, case: Case) -> Cure:
+        if known := CURES.get(kind_of_error(each.fact.reason)):
+            return known
         advice = "No rule knows this kind. If you can, run that line outside the compiled code."
         return Cure(advice, hints=each.fact.hints, is_known=False)
 

@@ -1,10 +1,11 @@
 """Inputs vary in size, and Dynamo finds that out one dimension at a time.
 
-The first compile is for exact sizes, and each dimension that then changes is a recompile; with
-`dynamic=False`, each size is. Declare all of them dynamic from the start. Marking only some inputs
+The first compile is for exact sizes, and each dimension that then changes is a recompile. Drop a
+short last batch, or declare all of them dynamic from the start. Marking only some inputs
 with `mark_dynamic` can raise, so the fix names every one that varied. Where a size of 1 is among
 them and cannot be made dynamic, the fix is to pad. The guards of the dynamic version are tried on
-the earlier sizes, and the finding promises only the compiles that they allow.
+the earlier sizes, and the finding promises only the compiles that they allow. It states a saving
+only if the job made that one dynamic compile, since its price is not known otherwise.
 """
 
 from __future__ import annotations

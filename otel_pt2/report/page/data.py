@@ -12,8 +12,16 @@ from otel_pt2.report.own_source import OwnSource
 from otel_pt2.report.page.selection import MAX_COMPILES, choose_compiles
 from otel_pt2.report.page.span_table import Row, SpanTable
 from otel_pt2.report.run import Run
-from otel_pt2.report.summary import CauseRow, LineRow, Summary, as_json_value
-from otel_pt2.report.terminal import heading_of, in_pytorchs_words, nothing_to_fix, render_settings
+from otel_pt2.report.summary import CacheRow, CauseRow, LineRow, Summary, as_json_value
+from otel_pt2.report.terminal import (
+    describe_failure,
+    describe_folder,
+    has_one_large_line,
+    heading_of,
+    in_pytorchs_words,
+    nothing_to_fix,
+    render_settings,
+)
 
 MAX_RUNS = 20  # the latest
 MAX_SPAN_BYTES = 4_000_000
@@ -92,8 +100,13 @@ def _fields(
             "source": "",  # the excerpt has it
             "settings": render_settings(row.fix).partition("\n")[2],  # without its heading
             "edit_heading": heading_of(row.fix) if row.fix.edits else "",
+            "to_paste": row.fix.to_paste,
             "said": in_pytorchs_words(row),
         }
+
+    def cache(row: CacheRow) -> dict[str, Any]:
+        links = [kept[position] for position in row.missed_in if position in kept]
+        return as_json_value(row) | {"missed_in": links[:_MAX_LINKS], "misses": len(row.missed_in)}
 
     def compile_row(position: int) -> dict[str, Any]:
         row = summary.compiles[position]
@@ -121,6 +134,10 @@ def _fields(
         "graph_breaks": list(map(with_links, cut["graph_breaks"])),
         "recompiles": list(map(with_links, cut["recompiles"])),
         "rank_differences": [(rank_list(d.ranks), d.description) for d in cut["rank_differences"]],
+        "caches": list(map(cache, summary.caches)),
+        "cache_folder": describe_folder(summary),
+        "failure": describe_failure(summary),
+        "has_one_large_line": has_one_large_line(summary),
         "rank_count": len(summary.ranks),
         "compiles": list(map(compile_row, kept)),
         "left_out": left_out,

@@ -44,7 +44,7 @@ function findingItem(run, finding) {
     h("div", null,
       isAccepted && h("p", null, h("b", null, "Accepted: "), finding.accepted_because),
       h("p", null, run.causes.includes(finding) && h("b", null, "Fix: "), prose(finding.advice)),
-      !isAccepted && fix.edit && copyBlock(finding.edit_heading, fix.edit),
+      !isAccepted && fix.edit && copyBlock(finding.edit_heading, finding.to_paste),
       !isAccepted && finding.settings && copyBlock(
         fix.setup.length ? "In the script, before it imports torch" : "In the shell that starts the job", finding.settings),
       run.causes.includes(finding) && !fix.edit && !finding.settings &&

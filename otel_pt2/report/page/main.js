@@ -12,11 +12,14 @@ function showRun(number) {
     follow();
   });
   const browser = timeline && new CompileBrowser(run, () => {
-    history.replaceState(null, "", addressOf(openPlace()));
+    // Another compile is a step that Back undoes. A phase, a filter or an order is not.
+    const isStep = browser.compile !== shown.compile;
+    history[isStep ? "pushState" : "replaceState"](null, "", addressOf(openPlace()));
     placeChanged();
   });
   fill(report, DATA.mask.warning && h("p.warn", { id: "unmasked" }, DATA.mask.warning),
-    headline(run), run.partial && h("p.warn", { id: "partial" }, prose(run.partial)),
+    headline(run), run.failure && h("p.warn", { id: "failure" }, run.failure),
+    run.partial && h("p.warn", { id: "partial" }, prose(run.partial)),
     run.busy && h("p.warn", { id: "busy" }, run.busy), leftOut(run), notes(),
     findingsSection(run),
     ranksSection(run),
@@ -38,6 +41,7 @@ function showRun(number) {
 const openPlace = () => ({ run: shown.run.number, ...(shown.browser && shown.browser.place) });
 
 function placeChanged() {
+  shown.compile = shown.browser?.compile;
   if (shown.timeline) shown.timeline.mark(shown.browser.compile);
   pointSectionLinks(openPlace());
 }

@@ -53,7 +53,10 @@ function stagesSection(run) {
     h("span.figure.quiet", null, `${Math.round((100 * seconds) / run.seconds || 0)}%`),
   ]);
   const remark = run.severalRanks && quiet(`${rankName(run.slowest_rank)}, the slowest`);
-  return section("stages", "Time by stage", remark, h(".stages", null, rows), mostSelfTime(run));
+  return section("stages", "Time by stage", remark, h(".stages", null, rows),
+    run.parts.length > 0 && h("div", { id: "parts" }, table(["Part", ">Time", "Why"], run.parts,
+      (part) => [part.title, duration(part.seconds), part.explanation])),
+    mostSelfTime(run));
 }
 
 function mostSelfTime(run) {
@@ -69,8 +72,9 @@ function graphSection(run) {
   const onRank = run.severalRanks ? ` on ${rankName(run.slowest_rank)}` : "";
   const counted = operations > 0 &&
     ` The finished graphs have ${count(operations, "operation")}. A recompile adds to the time, but not to the counts.`;
-  return lines.length > 0 && section("graph", operations ? "Where the graph comes from" : "Where the time goes",
-    quiet(`Estimates${onRank}.${counted || ""}`), linesTable(run), modules.length > 0 && modulesTable(run));
+  const byLine = lines.length > 0 && !run.has_one_large_line;
+  return (byLine || modules.length > 0) && section("graph", operations ? "Where the graph comes from" : "Where the time goes",
+    quiet(`Estimates${onRank}.${counted || ""}`), byLine && linesTable(run), modules.length > 0 && modulesTable(run));
 }
 
 // The last row has all that the rows above it leave, so the column always adds up.
@@ -141,13 +145,12 @@ function linesSection(run, id, title, headings, rows) {
 function cachesSection(run) {
   const results = ["hit", "miss", "bypass", "disabled"];
   const saved = run.cache_seconds_saved;
-  const remark = saved > 0
-    ? `Hits saved ${duration(saved)}, by PyTorch's estimate.`
-    : run.cache_was_empty && "The cache was empty.";
+  const remark = `${saved > 0 ? `Hits saved ${duration(saved)}, by PyTorch's estimate.` : ""} ${run.cache_folder}`.trim();
   return run.caches.length > 0 && section("caches", "Caches", quiet(remark),
-    table(["Cache", ">Hits", ">Misses", ">Bypasses", ">Disabled", "Why it was bypassed"], run.caches, (cache) => [
+    table(["Cache", ">Hits", ">Misses", ">Bypasses", ">Disabled", "Missed in", "Why it was bypassed"], run.caches, (cache) => [
       cache.name,
       ...results.map((result) => String(cache.results[result] ?? 0)),
+      cache.misses > 0 && compileLinks(run, cache.missed_in, 4, cache.misses),
       cache.bypass_reasons.slice(0, 5).map((reason) => h("p.reason.mono", null, reason)),
     ]));
 }

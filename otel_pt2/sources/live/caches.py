@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-import sys
+import tempfile
 import time
 from functools import partial
 from threading import get_ident
 from typing import Any
 
+from otel_pt2.facts.cache_writes import FOLDER_VARIABLE, cache_folder
 from otel_pt2.model.bounded import Bounded
-from otel_pt2.model.events import CacheEntryRead, CppCompiled, Instant
+from otel_pt2.model.events import CacheEntryRead, Instant, Observed
+from otel_pt2.sources.live import cache_writes
 from otel_pt2.sources.live.cache_folder import FolderSearch
 from otel_pt2.sources.live.patching import Ending, Patches, Slot, Steps
 from otel_pt2.sources.live.recorder import Recorder
-from otel_pt2.sources.live.stacks import callers
 
 MAX_SEARCHES = 4  # of the cache's folder, at a process's first misses
 MAX_OWN_KEYS = 1024
@@ -35,13 +36,15 @@ def hook_lookups(patches: Patches, recorder: Recorder, log_instant: Slot) -> Non
     ) -> None:
         if "_cache_" in event_name:
             recorder.note(Instant(get_ident(), time_ns, event_name, dict(metadata or {})))
+        if event_name == "autograd_cache_miss" and type(key := metadata.get("key")) is str:
+            cache_writes.note_miss(key)
 
     patches.observe(log_instant, note)
 
 
-def _graph_folder() -> str:
-    """PyTorch has set the variable by now, and is about to read this folder itself."""
-    return os.path.join(os.environ.get("TORCHINDUCTOR_CACHE_DIR", ""), "fxgraph")
+def _is_the_default(folder: str) -> bool:
+    parent, name = os.path.split(folder)
+    return name.startswith("torchinductor_") and parent == os.path.abspath(tempfile.gettempdir())
 
 
 def _holds_no_graph(folder: str) -> bool:
@@ -57,11 +60,17 @@ def hook_entries(patches: Patches, recorder: Recorder, load: Slot) -> None:
 
     def observe(key: str, debug_lines: list[str], *args: Any, **kwargs: Any) -> Steps:
         nonlocal searches_left
-        thread, folder = get_ident(), _graph_folder()
+        # PyTorch has set the variable by now, and is about to read this folder itself.
+        thread, root = get_ident(), os.environ.get(FOLDER_VARIABLE, "")
+        folder, is_default = os.path.join(root, "fxgraph"), not own_keys and _is_the_default(root)
+        if not own_keys:
+            recorder.note(Observed(thread, time.time_ns(), partial(cache_folder, root, is_default)))
         if was_empty := not own_keys and _holds_no_graph(folder):
             searches_left = 0
         own_keys.put(key, None)
-        recorder.note(CacheEntryRead(thread, time.time_ns(), key, debug_lines, was_empty))
+        recorder.note(
+            CacheEntryRead(thread, time.time_ns(), key, debug_lines, was_empty, is_default)
+        )
         found = yield
         if found and found[0] is None and searches_left and recorder.may_read_caches:
             searches_left -= 1
@@ -69,15 +78,6 @@ def hook_entries(patches: Patches, recorder: Recorder, load: Slot) -> None:
             recorder.note_later(partial(search.compare, thread, time.time_ns(), *about))
 
     patches.surround(load, observe)
-
-
-def hook_cpp(patches: Patches, recorder: Recorder, run_compiler: Slot) -> None:
-    def note(ending: Ending, /, *args: Any, **kwargs: Any) -> None:
-        functions = (frame.f_code.co_name for frame in callers(sys._getframe()))
-        seconds = max(time.time_ns() - ending.start_ns, 0) / 1e9
-        recorder.note(CppCompiled(get_ident(), seconds, "_precompile_header" in functions))
-
-    patches.observe_end(run_compiler, note)
 
 
 def hook_other_caches(patches: Patches, recorder: Recorder, get: Slot, connect: Slot) -> None:

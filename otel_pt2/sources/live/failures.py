@@ -15,7 +15,7 @@ from otel_pt2.model.events import Failure
 from otel_pt2.sources.live.arguments import strings_in
 from otel_pt2.sources.live.stacks import MAX_FRAMES, callers, describe
 from otel_pt2.sources.live.subjects import compile_frame
-from otel_pt2.sources.live.wrappers import compiled_at
+from otel_pt2.sources.live.wrappers import compiled_at, note_limit_hit
 
 
 def _classes(*names: str) -> tuple[type, ...]:
@@ -48,7 +48,7 @@ def failure_of(error: BaseException) -> Failure | None:
         message=_message_of(error),
         stack=[describe(frame, line) for frame, line in lines],
         interrupt=isinstance(error, (KeyboardInterrupt, SystemExit)),
-        strings=[_message_of(each).strip() for each in _chain(error) if _is_the_jobs(each)],
+        strings=[_message_of(each).strip() for each in causes_of(error) if _is_the_jobs(each)],
         names=[name for frame, _ in lines[-1:] for name in frame.f_code.co_names],
     )
 
@@ -61,7 +61,7 @@ def _message_of(error: BaseException) -> str:
         return ""
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
     """It and those that led to it, whose messages PyTorch copies into its own."""
     for _ in range(MAX_CAUSES):
         if error is not None:
@@ -97,6 +97,8 @@ def predict_fate(failure: Failure, error: BaseException, frame: FrameType | None
         own = getattr(arguments.get("cache_size"), "recompile_limit", None)
         failure.recompile_limit = own or getattr(config, limit_type, None)
         made, _ = compiled_at(found)
+        if code := arguments.get("code"):
+            note_limit_hit(code)
         if made and made.thread != get_ident() and limit_type == "recompile_limit":
             failure.limit_elsewhere = made.recompile_limit
     box = arguments.get("convert_frame_box")

@@ -9,6 +9,9 @@ from itertools import zip_longest
 from threading import get_ident
 from typing import Any
 
+from torch import SymInt
+from torch.fx import GraphModule
+
 from otel_pt2.model.code import Frame, is_users
 from otel_pt2.model.events import Event, GraphCaptured, Operation
 from otel_pt2.sources.live import module_hooks
@@ -32,7 +35,11 @@ def hook_graphs(patches: Patches, recorder: Recorder, call_backend: Slot, start:
             list(map(_static_sizes, metas[:MAX_SIZED])),
         )
         modules = module_hooks.modules_in(graph)
-        recorder.note_later(partial(_captured, get_ident(), columns, modules))
+        graphs = (each.graph for each in gm.modules() if isinstance(each, GraphModule))
+        size = sum(len(each.nodes) for each in graphs)
+        inputs = (n.meta.get("example_value") for n in gm.graph.find_nodes(op="placeholder"))
+        is_dynamic = SymInt in map(type, inputs)
+        recorder.note_later(partial(_captured, get_ident(), columns, modules, size, is_dynamic))
 
     def note_context(ending: Ending, graph: Any, /, *args: Any, **kwargs: Any) -> None:
         for thread in _tracing.keys() - recorder.open.keys():
@@ -51,14 +58,18 @@ def _static_sizes(meta: Mapping[str, Any]) -> int:
 
 
 def _captured(
-    thread: int, columns: tuple[list[Any], ...], met: Mapping[str, module_hooks.Unhooked]
+    thread: int,
+    columns: tuple[list[Any], ...],
+    met: Mapping[str, module_hooks.Unhooked],
+    size: int,
+    is_dynamic: bool,
 ) -> Event:
     operations = [
         Operation(name, stack or "", modules or {}, sizes)
         for name, stack, modules, sizes in zip_longest(*columns)
     ]
     module_hooks.note_compiled(met, {key for each in operations for key in each.modules})
-    return GraphCaptured(thread, operations)
+    return GraphCaptured(thread, operations, size, is_dynamic)
 
 
 def users_line_being_traced(thread: int) -> Frame | None:

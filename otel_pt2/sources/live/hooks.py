@@ -32,7 +32,7 @@ class Hooks:
             self._pending.remove(hook)
             install = partial(self.install, hook)
             if hook.when == "use":
-                self._recorder.late_hooks[hook.module] = install
+                self._recorder.late_hooks.setdefault(hook.module, []).append(install)
             elif hook.when == "import":
                 self._on_import(hook.module, install)
             else:

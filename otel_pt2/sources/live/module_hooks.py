@@ -19,7 +19,7 @@ import torch
 from otel_pt2.facts.late_hook import late_hook
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Frame, is_users
-from otel_pt2.model.events import NeverCalled
+from otel_pt2.model.events import Marked
 
 MAX_MODULES = 4096
 MAX_REPORTED = 8
@@ -51,7 +51,7 @@ def forget() -> None:
     _reported.clear()
 
 
-def take_late_hooks() -> list[NeverCalled]:
+def take_late_hooks() -> list[Marked]:
     """Each hook's function is reported once."""
     found = []
     for reference, tables in list(_compiled.values()):
@@ -61,7 +61,7 @@ def take_late_hooks() -> list[NeverCalled]:
                 if hook and hook not in _reported and len(_reported) < MAX_REPORTED:
                     _reported.add(hook)
                     found.append(partial(late_hook, hook, type(module).__name__))
-    return [NeverCalled(get_ident(), time.time_ns(), fact) for fact in found]
+    return [Marked(get_ident(), time.time_ns(), fact) for fact in found]
 
 
 def _users_function(hook: Any) -> Frame | None:

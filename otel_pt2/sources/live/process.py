@@ -24,9 +24,13 @@ def has_crashed() -> bool:
     return hasattr(sys, "last_value") and not hasattr(sys, "ps1")
 
 
-def how_it_ends() -> str:
+def last_error() -> BaseException | None:
     """At exit. Only a child of `multiprocessing` can still see the status that it exits with."""
-    error = sys.exc_info()[1] or (sys.last_value if has_crashed() else None)
+    return sys.exc_info()[1] or (sys.last_value if has_crashed() else None)
+
+
+def how_it_ends() -> str:
+    error = last_error()
     if error is None or (isinstance(error, SystemExit) and not error.code):
         return "finished"
     return "lost_peer" if _is_from_a_collective(error) else "failed"

@@ -16,16 +16,18 @@ from otel_pt2.model.code import Frame
 from otel_pt2.model.events import (
     Event,
     Failure,
+    Marked,
     OutsidePhases,
     PhaseEnded,
     PhaseStarted,
     StackSampled,
     Subject,
     TimedEvent,
+    WorkSampled,
     compile_id_in,
 )
 from otel_pt2.model.spans import SpanIds
-from otel_pt2.model.stages import CACHE_HIT, NON_STRICT_EXPORT, ROOT_KINDS, TRITON_PHASES
+from otel_pt2.model.stages import CACHE_HIT, NON_STRICT_EXPORT, ONE_OFF, ROOT_KINDS, TRITON_PHASES
 from otel_pt2.sources.live import call_path, stacks
 from otel_pt2.sources.live.cpu import cpu_clocks
 from otel_pt2.sources.live.failures import exported_strings, failure_of, predict_fate
@@ -89,7 +91,7 @@ class Recorder:
         self.notes: Notes = Notes()
         # By thread, and never empty. Only the thread itself changes its stack.
         self.open: dict[int, list[str | Opened]] = {}
-        self.late_hooks: dict[str, Callable[[], object]] = {}  # by the module that each waits for
+        self.late_hooks: dict[str, list[Callable[[], object]]] = {}  # by the module they wait for
         self.wanted_artifacts: Collection[str] = ()
         self.startup: Startup  # only an engine's hooks need it
         # By thread: phases that belong under a root which cannot be opened yet.
@@ -160,6 +162,10 @@ class Recorder:
         """An event of this thread, which is costly to make and so is made on the bridge's."""
         self._append(get_ident(), make_event)
 
+    def note_marker(self, event: Marked) -> None:
+        if self._reader is not None and len(self.notes) < MAX_NOTES:
+            self.notes.append(event)
+
     def _append(self, thread: int, note: object) -> None:
         if thread in self.open:
             if len(self.notes) < MAX_NOTES:
@@ -224,8 +230,8 @@ class Recorder:
     ) -> None:
         noted_ns, frame = time.time_ns(), sys._getframe(1)  # its own would be a reference cycle
         for module in list(self.late_hooks):
-            if module in sys.modules:
-                self.late_hooks.pop(module, bool)()
+            for install in self.late_hooks.pop(module, ()) if module in sys.modules else ():
+                install()
         self._drop_failed_capture(thread, name, frame)
         entry = Opened(name, id(sys.exc_info()[1]), dropped=len(self.notes) >= MAX_NOTES)
         event = PhaseStarted(thread, time_ns, str(name), compile_id_in(metadata), metadata, subject)
@@ -245,6 +251,7 @@ class Recorder:
             if is_first and (weight := (time.time_ns() - noted_ns) // 10**7) > 0:
                 # No sampler ran while the bridge was loading, and this root paid for it.
                 self.note(StackSampled(thread, Frame("otel_pt2", __file__, 0), weight))
+                self.note(WorkSampled(thread, ONE_OFF, weight))
 
     def _start_root(
         self, reader: Consumer, entry: Opened, event: PhaseStarted, frame: FrameType

@@ -6,7 +6,7 @@ import math
 
 from otel_pt2.faults import never_raises
 from otel_pt2.model.code import Frame
-from otel_pt2.model.events import StackSampled, TracingSampled
+from otel_pt2.model.events import StackSampled, TracingSampled, WorkSampled
 from otel_pt2.sources.live import graphs, stacks
 from otel_pt2.sources.live.recorder import Recorder
 
@@ -48,7 +48,10 @@ class Sampler:
     def _sample(self, now: float, start: float) -> None:
         recorder, before, self._sampled_at = self._recorder, self._sampled_at, now
         self._watched += now - max(start, before)
-        frames = stacks.read_threads(recorder.busy_threads(), stacks.working_frame)
+        seen = stacks.read_threads(
+            recorder.busy_threads(), lambda at: (stacks.working_frame(at), stacks.work_of(at))
+        )
+        frames = {thread: frame for thread, (frame, _) in seen.items()}
         # Threads that stand still, as when they wait for the C++ compiler, say nothing new.
         is_still = frames == self._frames and start <= before
         if not is_still:
@@ -57,8 +60,9 @@ class Sampler:
         allowed = min(self._watched * SHARE_OF_ALL, self._longest_gap)
         self._gap = max(self._shortest_gap, min(wanted, allowed))
         weight = math.ceil((now - before if is_still else self._gap) * WEIGHT_PER_SECOND)
-        for thread, frame in frames.items():
+        for thread, (frame, work) in seen.items():
             recorder.note(StackSampled(thread, frame, weight))
+            recorder.note(WorkSampled(thread, work, weight))
             recorder.note(TracingSampled(thread, graphs.users_line_being_traced(thread), weight))
 
     def _end_failed_captures(self) -> None:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from types import CodeType, FrameType
 from typing import TypeVar
 
 from otel_pt2.model.code import Frame, is_pythons, is_users
+from otel_pt2.model.stages import ONE_OFF, SYMBOLIC
 
 MAX_FRAMES = 64
 SPARE_OBJECTS = 64  # for threads that Python did not start
 
+_ONE_OFF = re.compile(r"cpu_vec_isa\.py | (lazy_init|torch_key|get_system)$|otel_pt2.runtime")
+_SYMBOLIC = re.compile(r"[/\\]_?sympy[/\\]|sym_node\.py$")
+_ENTRIES = ("convert_frame.py", "runtime_wrappers.py")  # of a forward's and a backward's compile
 _T = TypeVar("_T")
 
 
@@ -41,6 +48,22 @@ def working_frame(frame: FrameType) -> Frame:
     return describe(
         next((f for f in callers(frame) if not is_pythons(f.f_code.co_filename)), frame)
     )
+
+
+def work_of(frame: FrameType) -> str:
+    """What the stack shows that the open phase's name does not."""
+    # Beyond the compiler's entry, the job may be importing a module of its own.
+    codes = (each.f_code for each in callers(frame))
+    within = takewhile(lambda code: not code.co_filename.endswith(_ENTRIES), codes)
+    found = {_work_in(code.co_filename, code.co_name) for code in within}
+    return next((work for work in (ONE_OFF, SYMBOLIC) if work in found), "")
+
+
+@functools.lru_cache(maxsize=2048)
+def _work_in(file: str, function: str) -> str:
+    if file.startswith("<frozen importlib") or _ONE_OFF.search(f"{file} {function}"):
+        return ONE_OFF
+    return SYMBOLIC if _SYMBOLIC.search(file) else ""
 
 
 def is_in_backward(frame: FrameType) -> bool:

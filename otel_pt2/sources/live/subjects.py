@@ -49,6 +49,9 @@ def subject_of(phase: str, frame: FrameType | None) -> tuple[Subject, Mapping[st
         made, subject.is_nested = wrappers.compiled_at(found)
         if made:
             subject.compiled_at, subject.compiles_module = made.site, made.is_module
+            is_decorated = made.outermost is arguments["code"] is not made.code
+            if is_decorated and not subject.module_class:
+                subject.wraps = qualified_name(made.code)
         subject.features = features()
         options = _inductor_options(arguments.get("compiler_fn"))
     elif phase == "compile_fx_aot":

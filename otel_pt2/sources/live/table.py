@@ -43,6 +43,7 @@ def _in(owner: str, *names: str) -> tuple[str, ...]:
 
 
 _COMPILE = "torch._dynamo.convert_frame:_compile"
+_AUTOGRAD_CACHE = "torch._functorch._aot_autograd.autograd_cache:AOTAutogradCache"
 _GRAPH = "torch._dynamo.output_graph:OutputGraph"
 _SHAPES = "torch.fx.experimental.symbolic_shapes:ShapeEnv"
 _TUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
@@ -117,9 +118,27 @@ HOOKS = (
     ),
     Hook(
         "C++ that is built again",
-        "caches.hook_cpp",
+        "cpp_kernels.hook_builds",
         ("torch._inductor.cpp_builder:_run_compile_cmd",),
         ("torch._inductor.codecache:_precompile_header",),
+        when="use",
+    ),
+    Hook(
+        "names of C++ kernels",
+        "cpp_kernels.hook_requests",
+        ("torch._inductor.async_compile:AsyncCompile.cpp_pybinding",),
+        when="use",
+    ),
+    Hook(
+        "saved FX graphs",
+        "cache_writes.hook_saves",
+        _in("torch._inductor.codecache:FxGraphCache", "_save_graph", "_write_to_local_cache"),
+        when="use",
+    ),
+    Hook(
+        "saved AOTAutograd graphs",
+        "cache_writes.hook_saves",
+        _in(_AUTOGRAD_CACHE, "save", "_write_to_local_cache"),
         when="use",
     ),
     Hook(

@@ -21,7 +21,7 @@ import torch
 from otel_pt2.facts.wrapper import never_ran
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Frame, is_users
-from otel_pt2.model.events import NeverCalled
+from otel_pt2.model.events import Marked
 from otel_pt2.sources.live.patching import Patches, Slot
 from otel_pt2.sources.live.stacks import callers, describe
 
@@ -34,6 +34,7 @@ class Made(NamedTuple):
 
     site: Frame
     code: CodeType
+    outermost: CodeType | None  # a decorator's wrapper, if `code` is inside one
     is_module: bool
     thread: int
     recompile_limit: int  # in that thread, at that time
@@ -41,7 +42,8 @@ class Made(NamedTuple):
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _made: weakref.WeakKeyDictionary[Any, Made] = weakref.WeakKeyDictionary()
-_waiting: Bounded[CodeType, NeverCalled | None] = Bounded(MAX_WRAPPED)  # None once it has run
+_waiting: Bounded[CodeType, Marked | None] = Bounded(MAX_WRAPPED)  # None once it has run
+_wrapped: Bounded[CodeType, CodeType] = Bounded(MAX_WRAPPED)  # by what a decorator's wrapper calls
 
 
 def hook_wrappers(patches: Patches, _: object, make_wrapper: Slot) -> None:
@@ -65,19 +67,23 @@ def _note_wrapper(context: Any, fn: Any, *args: Any, **kwargs: Any) -> None:
     if is_module and is_call:
         function = getattr(type(owner), "forward", None)
         methods = _own_methods(type(owner))
+    outermost = function.__code__ if type(function) is FunctionType else None
     for _ in range(MAX_DECORATORS):  # `__wrapped__` can lead in a circle
         if type(function) is FunctionType:
             function = vars(function).get("__wrapped__", function)
     if type(function) is FunctionType:
         limit = torch._dynamo.config.recompile_limit
-        _made[context] = Made(site, function.__code__, is_module and is_call, get_ident(), limit)
+        about = function.__code__, outermost, is_module and is_call
+        _made[context] = Made(site, *about, get_ident(), limit)
+        if outermost and outermost is not function.__code__:
+            _wrapped.put(function.__code__, outermost)
         if _is_in_reimport(sys._getframe()):
             return
         name = type(owner).__name__ if is_module else function.__name__
         if is_module and not is_call:
             name = f"{name}.{function.__name__}"
         fact = partial(never_ran, name, site, is_module and is_call, methods)
-        event = NeverCalled(get_ident(), time.time_ns(), fact)
+        event = Marked(get_ident(), time.time_ns(), fact)
         _waiting.put(function.__code__, _waiting.get(function.__code__, event))
 
 
@@ -125,7 +131,12 @@ def note_ran(functions: Iterable[CodeType]) -> None:
         _waiting[code] = None
 
 
-def take_never_called() -> list[NeverCalled]:
+def note_limit_hit(code: CodeType) -> None:
+    """Whatever else shares that wrapper now runs without a compile, and so is never seen."""
+    note_ran([inner for inner, outermost in list(_wrapped.items()) if outermost is code])
+
+
+def take_never_called() -> list[Marked]:
     found = [event for event in _waiting.values() if event]
     note_ran(list(_waiting))
     return found

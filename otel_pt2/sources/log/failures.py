@@ -13,6 +13,8 @@ from otel_pt2.model.messages import cut
 _LOGS_EVERY_BREAK = (2, 13)
 
 _USERS_STACK = "\nfrom user code:"
+_TRACEBACK = "Traceback (most recent call last):"
+_RAISED = re.compile(r"\n([\w.]{1,200}): (.*)", re.DOTALL)
 _LIMIT_MESSAGE = "Dynamo recompile limit exceeded"
 _SURVIVED_LIMITS = ("RecompileLimitExceeded", "CacheLimitExceeded")
 # The log drops an exception's module. Redaction needs it to know which messages quote values.
@@ -39,6 +41,12 @@ def users_stack_in(traceback: str) -> str:
     """The end of a `dynamo_error`. The message in the metrics was taken before that was added."""
     _, found, stack = cut(traceback).rpartition(_USERS_STACK)
     return found + stack.partition("\n\n")[0] if found else ""
+
+
+def fields_of_error(traceback: str) -> dict[str, str]:
+    """As the metrics would have told of that `dynamo_error`."""
+    found = _RAISED.search(cut(traceback.rpartition(_TRACEBACK)[2]))
+    return {"fail_type": found[1], "fail_reason": found[2]} if found else {}
 
 
 def failure_in(

@@ -25,7 +25,7 @@ from otel_pt2.model.stages import CACHE_HIT, KNOWN_ON_CALL_PATH
 from otel_pt2.sources.log import stacks, untimed
 from otel_pt2.sources.log.clock import Clock, epoch_ns
 from otel_pt2.sources.log.configs import Configs
-from otel_pt2.sources.log.failures import failure_in, users_stack_in
+from otel_pt2.sources.log.failures import failure_in, fields_of_error, users_stack_in
 from otel_pt2.sources.log.lanes import BACKWARD, LanePhase, Lanes
 from otel_pt2.sources.log.records import Record
 
@@ -80,7 +80,7 @@ class LoggedProcess:
         self._failures: dict[int, Failure] = {}  # by lane, for the root that ends next there
         self._runtime_lane = 0
         self._early_reasons: tuple[str | None, list[str]] = None, []  # for a root that is to start
-        self._users_stack: tuple[str | None, str] = None, ""  # of the compile that failed last
+        self._last_error: tuple[str | None, str] = None, ""  # a compile's id, and its traceback
 
     def take(self, record: Record) -> None:
         if record.kind == "chromium_event":
@@ -105,6 +105,15 @@ class LoggedProcess:
         for event in self._held:
             self.feed(event)
         self._held.clear()
+
+    def finish(self) -> None:
+        """A log may end between a compile's error and its last event. That compile failed."""
+        compile_id, traceback = self._last_error
+        if (root := self._open_root(compile_id)) and traceback:
+            if failure := self._failure(root, fields_of_error(traceback)):
+                self._failures.setdefault(root.lane, failure)
+            self._end(root.name, self.latest_ns, root.compile_id)
+        self.release()
 
     def _take_event(self, record: Record) -> None:
         event = self._parse(_without_bulk(record.payload), record.line)
@@ -257,10 +266,10 @@ class LoggedProcess:
         self._take_metrics(record)
 
     def _failure(self, root: LanePhase, fields: Any) -> Failure | None:
-        failed, stack = self._users_stack
+        failed, traceback = self._last_error
         return failure_in(
             fields,
-            users_stack=stack if failed == root.compile_id else "",
+            users_stack=users_stack_in(traceback) if failed == root.compile_id else "",
             is_forward=root.name == "dynamo",
             has_graph_break=root.has_graph_break,
             torch_version=self.torch_version,
@@ -273,7 +282,7 @@ class LoggedProcess:
         if not text.strip():
             raise MalformedRecordError
         if record.kind == "dynamo_error":
-            self._users_stack = _stamp(record), users_stack_in(text)
+            self._last_error = _stamp(record), text
         elif record.kind == "recompile_reasons":
             # It claims to be JSON, but a single reason may be bare text.
             listed = self._parse(record.payload, record.line) if text[0] == "[" else None

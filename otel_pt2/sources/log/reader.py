@@ -44,7 +44,7 @@ class LogReader:
             except TooManyPhasesError as limit:
                 raise BadInputError(f"{self.records.name}:{record.line} {limit}") from None
         for process in self.processes:
-            process.release()
+            process.finish()
             process.is_cut_short = self.records.is_torn
         # PyTorch may know a rank for the file's name, from `RANK`, and none for its records.
         named = _RANK_IN_NAME.search(os.path.basename(self.records.name))

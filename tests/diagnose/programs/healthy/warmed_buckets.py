@@ -1,7 +1,7 @@
 """Serves requests padded to one of three lengths, each warmed up at start.
 
 Healthy: the three static compiles are deliberate, and no request causes another.
-True advice: varying-shape
+Expected: planned-sizes
 """
 
 import torch

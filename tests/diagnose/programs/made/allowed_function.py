@@ -1,6 +1,6 @@
 """A function that was allowed into the graph keeps it out of the cache.
 
-Rule: uncached-call
+Rule: uncached-function
 Names: squared
 """
 

@@ -1,6 +1,6 @@
 """A function defines an autograd.Function each time that it runs.
 
-Rule: inner-class
+Rule: opaque-call
 Names: Marker
 Report: https://github.com/deepspeedai/DeepSpeed/pull/7062
 """

@@ -15,7 +15,8 @@ from torch import nn
 torch.manual_seed(0)
 
 
-@torch.compile(backend="aot_eager", dynamic=False)  # <- here
+@torch.compile(backend="aot_eager", dynamic=False)  # <- here, goes
+# then: @torch.compile(backend="aot_eager", dynamic=True)
 def direction(grad, momentum):
     momentum.lerp_(grad, 0.1)  # <- here
     return momentum.sign()
