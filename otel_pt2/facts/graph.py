@@ -147,10 +147,12 @@ class GraphParser(Parser):
 
 def _with_own_module(operations: Sequence[Operation], draft: Draft) -> Sequence[Operation]:
     """After a break a submodule's `forward` is a frame, and PyTorch lists only what it calls."""
-    subject, function = draft.subject, draft.compile.function
-    if not (subject.is_nested and subject.module_class and function.name.endswith(".forward")):
+    owner, _, method = draft.compile.label.rpartition(".")
+    # A piece that resumes the method need not have the module among its variables.
+    is_of_module = draft.subject.module_class or draft.compile.function.resume_line
+    if not (draft.subject.is_nested and is_of_module and owner and method == "forward"):
         return operations
-    own = {"": ("", subject.module_class)}
+    own = {"": ("", draft.subject.module_class or owner)}
     return [each._replace(modules=own | dict(each.modules)) for each in operations]
 
 

@@ -111,7 +111,7 @@ class Breakdown:
             for module in graph.modules:
                 counts["module", module.name] += module.operations
                 # The piece before the break has counted the module whose `forward` this resumes.
-                is_resumed = each.function.resume_line and module.name == each.function.module
+                is_resumed = each.function.resume_line and each.label == f"{module.name}.forward"
                 counts["instances", module.name] += module.instances - bool(is_resumed)
             self._counts[each.function.place, each.label, each.function.resume_line] |= counts
 

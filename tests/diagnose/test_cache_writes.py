@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 START = """
 import os, torch, torch._dynamo, torch._inductor.config
 torch._inductor.config.cpp.vec_isa_ok = False
+torch._inductor.runtime.cache_dir_utils.cache_dir()  # as importing Dynamo does
 """
 PRODUCT = """
 weight = torch.ones(4, 4, requires_grad=True)
@@ -65,4 +66,4 @@ def test_a_folder_that_the_script_names_in_vain_is_a_finding(tmp_path, is_assign
     )
     summary, _ = start(tmp_path, line + INFERS, TORCHINDUCTOR_CACHE_DIR=None, TMPDIR=tmp_path)
     assert bool(entries(tmp_path, "fxgraph")) == is_assigned != summary["cache_is_temporary"]
-    assert [row["line"] for row in summary["causes"]] == ([] if is_assigned else [4])
+    assert [row["line"] for row in summary["causes"]] == ([] if is_assigned else [5])

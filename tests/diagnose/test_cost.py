@@ -54,7 +54,7 @@ def run(folder, source):
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    return run(tmp_path_factory.mktemp("table"), TABLE.replace("ROUNDS", "25_000"))
+    return run(tmp_path_factory.mktemp("table"), TABLE.replace("ROUNDS", "120_000"))
 
 
 def test_python_that_makes_no_operation_is_named_with_its_line(table):

@@ -35,9 +35,9 @@ loss.backward()  # blamed""",
     ),
     "an index out of range": (
         """
-pick = torch.compile(lambda x, at: x[at], backend="aot_eager")
+pick = torch.compile(lambda x, at: x[at], backend="aot_eager")  # blamed
 pick(x, torch.tensor([0]))
-pick(x, torch.tensor([0, 7]))  # blamed""",
+pick(x, torch.tensor([0, 7]))""",
         "in compiled code",
         "TORCH_COMPILE_DISABLE=1",
     ),

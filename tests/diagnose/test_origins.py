@@ -137,4 +137,4 @@ def test_a_module_whose_forward_is_a_frame_is_counted(tmp_path):
 
 def test_a_loop_inside_each_layer_is_not_counted_as_the_layers_loop(tmp_path):
     causes = run(tmp_path, LAYERS.replace("BETWEEN", "pass"))["causes"]
-    assert [cause["rule"] for cause in causes] == ["repeated-block"]
+    assert [(cause["title"][-17:], cause["line"]) for cause in causes] == [("unrolled 25 times", 4)]

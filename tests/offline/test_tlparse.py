@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(params=["graph_breaks", "recompiles"])
 def parsed(request, scenario, tmp_path):
-    (log,) = scenario(request.param).log.iterdir()
+    (log,) = scenario(request.param).trace.iterdir()
     tlparse = Path(sys.executable).with_name("tlparse")
     assert jobs.run([tlparse, log, "-o", tmp_path / "out", "--no-browser"]).returncode == 0
     return log, tmp_path / "out"

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from otel_pt2.diagnose.case import Case, costs_of
 from otel_pt2.diagnose.rule import Cure, Rule
+from otel_pt2.diagnose.rules.unrolled_loop import long_loop
 from otel_pt2.facts.graph import GraphShape
 from otel_pt2.model.findings import Finding
 
@@ -31,6 +32,8 @@ class RepeatedBlock(Rule):
             return
         # A call of one block's CUDA graph would overwrite the output of the block before it.
         if case.job.uses_cuda_graphs(case.entry):
+            return
+        if long_loop(case):  # one large graph is one mistake, and that cure spares more
             return
         piece, graph = max(graphs, key=lambda pair: pair[1].operations)
         for block in graph.modules:

@@ -19,7 +19,7 @@ from otel_pt2.sources.live.stacks import describe
 # By a frame's file and function. The first that any frame matches is the one.
 _PASSAGES = {
     "compile": r"_dynamo.convert_frame\.py ",
-    "recomputation": r"utils.checkpoint\.py (unpack_hook|recompute_fn|backward)$",
+    "recomputation": r"utils.checkpoint\.py \S*(unpack_hook|recompute_fn|backward)$",
     "backward": r"_aot_autograd.runtime_wrappers\.py \S*backward",
     "compiled code": r"_dynamo.eval_frame\.py \S*compile_wrapper$|_aot_autograd.runtime_wrappers",
 }
