@@ -38,7 +38,7 @@ PARTS = {
     SYMBOLIC: Part(
         "symbolic sizes",
         0.3,
-        0.02,
+        0.01,
         "SymPy is slow on sizes that are divided, reshaped or summed. If the sizes are few, "
         "compile with dynamic=False; or else mark only the dimensions that vary, with "
         "torch._dynamo.mark_dynamic.",
@@ -46,21 +46,21 @@ PARTS = {
     "dynamo": Part(
         "Dynamo's tracing of Python",
         0.3,
-        0.006,
+        0.01,
         "Dynamo interprets all the Python that a call runs, also what makes no operation, such as "
         "a loop over plain data. Do that work outside the compiled code, and pass its result in.",
     ),
     "guards": Part(
         "building guards",
         0.1,
-        0.003,
+        0.002,
         "Each Python value that the code reads gets a guard. Pass a large container as one tensor, "
         "or read it outside the compiled code.",
     ),
     "aot_autograd": Part(
         "AOTAutograd's tracing",
         0.4,
-        0.02,
+        0.01,
         "An operation may unfold into very many, as a recurrent layer does for each step, and "
         "unbind or split for each slice. Use another, or run it outside the compiled code.",
     ),
@@ -74,7 +74,7 @@ PARTS = {
     "passes": Part(
         "Inductor's graph passes",
         0.4,
-        0.012,
+        0.006,
         "Some look at every pair of similar operations, and constant folding runs the operations "
         "that need no input.",
         {"pattern_matcher": False, "joint_graph_constant_folding": False},
@@ -90,7 +90,7 @@ PARTS = {
     "scheduling": Part(
         "Inductor's scheduling",
         0.3,
-        0.02,
+        0.01,
         "It weighs each pair of operations that could be fused, which is slow where very many read "
         "one tensor, or where each expression is long.",
         _SMALLER | {"reorder_for_peak_memory": False},
