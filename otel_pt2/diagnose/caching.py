@@ -6,12 +6,10 @@ import math
 from dataclasses import dataclass, field
 
 from otel_pt2.facts.cache import EmptyCache, Lookup, avoidable_seconds, rebuild_seconds
-from otel_pt2.facts.cache_writes import FOLDER_VARIABLE, CacheFolder
+from otel_pt2.facts.cache_writes import CacheFolder
 from otel_pt2.facts.load import AOT_FUNCTION, CACHE_ARTIFACTS, Load
 from otel_pt2.facts.mismatch import EngineKey, KeyMismatch, OtherKeys
-from otel_pt2.facts.setters import line_that_sets
 from otel_pt2.model.bounded import Bounded
-from otel_pt2.model.code import NOWHERE
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.spans import SpanIds
 
@@ -40,7 +38,6 @@ class Caching:
         self.missed, self.rebuilt = Spending(), Spending()
         self.first: Compile | None = None  # that looked in the folder
         self.folder: CacheFolder | None = None
-        self.ignored_line = NOWHERE  # the user's, which names a folder that was not used
         self.misses: Bounded[str, tuple[Compile, Lookup]] = Bounded(MAX_MISSES)  # by key
         self.with_backward: Bounded[SpanIds | None, None] = Bounded(MAX_COSTS)  # forwards
         self.engine_key: EngineKey | None = None
@@ -69,7 +66,6 @@ class Caching:
     def _note_writes(self, compile: Compile) -> None:
         for folder in () if self.folder or compile.engine else compile.all(CacheFolder)[:1]:
             self.first, self.folder = compile, folder
-            self.ignored_line = line_that_sets(FOLDER_VARIABLE, compile)
         for lookup in compile.all(Lookup):
             if lookup.result == "miss" and lookup.key:
                 self.misses.put(lookup.key, (compile, lookup))

@@ -128,5 +128,6 @@ def without_overlap(findings: list[Finding], total: float = math.inf) -> list[Fi
 
 def _order(finding: Finding) -> tuple[bool, bool, int, float]:
     # Where no saving is known, the cause may still be worth a good part of what it set off.
-    saving = finding.seconds / 4 if finding.saving is None else finding.saving
+    share = 1 / 2 if finding.kind == "recompile" else 1 / 4
+    saving = share * finding.seconds if finding.saving is None else finding.saving
     return finding.verdict not in TO_ACT_ON, finding.kind != JOB_FAILURE, finding.urgency, -saving

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from otel_pt2.diagnose.failures import cause_of
+from otel_pt2.diagnose.failures import cause_of, explanation_in
 from otel_pt2.diagnose.job import Job
 from otel_pt2.diagnose.known_errors import CURES, OF_AUTOGRAD, OF_THE_WRAPPER
 from otel_pt2.diagnose.rule import Cure, Rule, file_name
@@ -15,7 +15,7 @@ from otel_pt2.model.findings import JOB_FAILURE, Finding, Urgency
 JUST_BEFORE = 5.0  # seconds between a recompile's end and the exit
 
 _WHERE = {
-    "compile": "while it compiled",
+    "compile": "in torch.compile",
     "compiled code": "in compiled code",
     "backward": "in the backward of compiled code",
     "recomputation": "in a checkpoint's recomputation",
@@ -44,7 +44,7 @@ def finding_for(rule: Rule, marker: Phase, failed: JobFailed, job: Job) -> Findi
         None,
         " ".join(filter(None, ["The job failed", _WHERE.get(failed.through)])) + f": {kind}",
         line,
-        CURES.get(failed.kind, _UNKNOWN),
+        CURES.get(failed.kind, _UNKNOWN)._replace(hints=explanation_in(failed.message)[:2]),
         key=(file_name(failed.line.file), failed.line.function, kind),
         kind=JOB_FAILURE,
         subject=cause_of(failed.message),

@@ -27,9 +27,8 @@ CURES = {
     ),
     "recomputation_differs": Cure(
         "A checkpoint's recomputation saved other tensors than its forward. It may have run "
-        "another compiled version: one with dynamic sizes, or none at the recompile limit. Put "
-        "the checkpoint inside the compiled code, or give both one version, with dynamic=False or "
-        "torch._dynamo.mark_dynamic."
+        "another compiled version, or none. If the recompile limit was hit, raise it; if a size "
+        "turned dynamic, mark it so from the start. Or put the checkpoint inside the compiled code."
     ),
     "overwritten_output": Cure(
         "Each call of a CUDA graph overwrites its last results. Clone those that you keep, outside "
@@ -47,6 +46,9 @@ CURES = {
         "The code needs the value of a size or a number that comes from the data. State what holds "
         "for it with torch._check, avoid the branch with torch.where, or work it out before the "
         "compiled call."
+    ),
+    "no_cpp_compiler": Cure(
+        "Inductor builds C++ on a CPU. Install g++ and leave it on the job's PATH, or set CXX."
     ),
     "wrapper_keys": Cure(
         "torch.compile(model) returns a wrapper, whose names for parameters start with _orig_mod. "

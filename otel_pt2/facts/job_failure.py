@@ -22,6 +22,7 @@ _WORDINGS = {
     "wrong_fake_kernel": r"incorrect fake \(aka meta\) kernel|expected size \d+==\d+, stride",
     "no_fake_kernel": r"no fake impl|not support running with fake tensors|no meta kernel",
     "data_dependent": r"Could not (guard on|extract specialized integer from) data-dependent",
+    "no_cpp_compiler": r"No working C\+\+ compiler",
     "wrapper_keys": r"\b_orig_mod\.",
     "wrapper_object": r"OptimizedModule",
 }

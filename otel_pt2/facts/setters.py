@@ -24,6 +24,7 @@ SETTERS = {
     "deterministic_algorithms": "use_deterministic_algorithms",
     "allow_tf32": "set_float32_matmul_precision",
 }
+FRESH_CACHES = ("fresh_cache", "fresh_inductor_cache")  # each makes a new folder
 
 
 class Setter(NamedTuple):
@@ -53,7 +54,7 @@ class SetterParser(Parser):
             said = " ".join(reason[:200] for reason in event.reasons[:8])
             names = [setter for mode, setter in SETTERS.items() if mode in said]
         else:
-            names = [FOLDER_VARIABLE] * event.is_in_default_folder
+            names = [FOLDER_VARIABLE, *FRESH_CACHES] * event.is_first
         draft.notes[SetterParser] = [*draft.notes.get(SetterParser, ()), *names]
 
     def finish(self, draft: Draft) -> None:
@@ -68,7 +69,7 @@ class SetterParser(Parser):
 
 def _last_use(name: str, files: Iterable[str]) -> Frame | None:
     """A call, or a variable of the environment that is assigned or given a default."""
-    signs = [f".{name}(", *(f"[{q}{name}{q}] =" for q in "'\"")]
+    signs = [f"{name}(", *(f"[{q}{name}{q}] =" for q in "'\"")]
     signs += [f"setdefault({quote}{name}" for quote in "'\""]
     for file in files:
         for number, text in reversed(list(enumerate(lines_of(file), 1))):

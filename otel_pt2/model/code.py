@@ -23,6 +23,7 @@ _PYTHONS = re.compile(f"<frozen |(?!{_PACKAGES}){_PYTHON}")
 # Generated code; and PyTorch, the bridge and an engine where they run from a checkout.
 _OTHERS = re.compile(
     r"<(?!stdin>|console>|i?python-input)|.*[/\\](torchinductor_|inductor_cache[/\\])"
+    r"|.*[/\\]c[a-z2-7]{51}\.py$"  # Inductor's, in a folder of any name
     r"|.*[/\\]torch[/\\](_\w+|nn|amp|autograd|distributed|export|fx|optim|utils)[/\\.]"
     r"|.*[/\\]otel_pt2[/\\](sources|runtime|trial|import_watch)[/\\.]"
     + "".join(rf"|.*[/\\]{e.name}[/\\]({e.subpackages})[/\\.]" for e in ENGINES.values())

@@ -163,7 +163,7 @@ class CacheEntryRead(TimedEvent):
     key: Any
     components: Any
     was_empty: bool = False  # the cache's folder held no graph at the process's first lookup
-    is_in_default_folder: bool = False  # said only at the first, too
+    is_first: bool = False  # of the process
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from otel_pt2.model.spans import SpanIds
 from otel_pt2.model.stages import ONE_OFF
 
 LEAST_SHARE, LEAST_ROW_SECONDS = 0.1, 1.0
-HIGH_RATIO = 2  # healthy models reach it
+HIGH_RATIO = 3  # healthy models stay below it
 
 _SHORT, _UNSAMPLED = "short", "unsampled"
 _OTHERS = {
@@ -34,6 +34,10 @@ class PartRow:
     seconds: float
     explanation: str
 
+    @property
+    def is_high(self) -> bool:
+        return "times the usual" in self.explanation
+
 
 def large_parts(compiles: list[Compile]) -> list[PartRow]:
     """Largest first."""
@@ -51,13 +55,14 @@ def large_parts(compiles: list[Compile]) -> list[PartRow]:
 
 
 def _row(part: str, shares: list[Share]) -> PartRow:
-    seconds, largest = sum(s.seconds for s in shares), max(shares, key=lambda s: s.seconds)
+    seconds = sum(share.seconds for share in shares)
+    largest = max(shares, key=lambda share: (share.ratio is not None, share.seconds))
     title, explanation = _OTHERS.get(part, (part, "unexplained"))
     title = PARTS[part].title if part in PARTS else title
     if largest.ratio is not None:
         nodes = f"{sum(share.size for share in shares):,} operations and inputs"
         explanation = f"usual for {nodes}"
-        if largest.ratio > HIGH_RATIO:
+        if largest.ratio >= HIGH_RATIO:
             explanation = f"up to {largest.ratio:,.0f} times the usual for {nodes}"
             explanation += "" if largest.is_excessive else "; unexplained"
     return PartRow(part, title, seconds, explanation)

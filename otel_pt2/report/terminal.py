@@ -187,6 +187,8 @@ def nothing_to_fix(summary: Summary) -> str:
         )
     if summary.counts["interrupted"]:
         return "Nothing was found before the job was stopped."
+    for part in (part for part in summary.parts if part.is_high):
+        return f"Nothing was found that explains the {duration(part.seconds)} in {part.title}."
     return "Nothing was found in this part." if summary.partial else "There is nothing to fix."
 
 

@@ -67,3 +67,10 @@ def test_a_folder_that_the_script_names_in_vain_is_a_finding(tmp_path, is_assign
     summary, _ = start(tmp_path, line + INFERS, TORCHINDUCTOR_CACHE_DIR=None, TMPDIR=tmp_path)
     assert bool(entries(tmp_path, "fxgraph")) == is_assigned != summary["cache_is_temporary"]
     assert [row["line"] for row in summary["causes"]] == ([] if is_assigned else [5])
+
+
+@pytest.mark.thorough
+def test_a_folder_that_differs_at_each_start_is_found_at_the_second(tmp_path):
+    line = f"os.environ['TORCHINDUCTOR_CACHE_DIR'] = f'{tmp_path}/cache/{{os.getpid()}}'"
+    first, second = (start(tmp_path, line + INFERS)[0]["causes"] for _ in range(2))
+    assert (first, [(row["rule"], row["line"]) for row in second]) == ([], [("cold-cache", 5)])

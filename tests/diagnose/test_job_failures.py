@@ -48,6 +48,13 @@ checkpoint(lambda x: paths.pop()(x), x, use_reentrant=False).sum().backward()  #
         "recomputation",
         "recomputation",
     ),
+    "a backend that does not exist": (
+        """
+fast(x)
+torch.compile(net, backend="nowhere")  # blamed""",
+        "in torch.compile",
+        "not recognised",
+    ),
     "the wrapper's checkpoint": (
         """
 fast(x)
@@ -82,8 +89,15 @@ def test_the_jobs_own_failure_is_told_masked_and_is_no_finding(tmp_path, cli):
     assert not any("hunter2" in path.read_text() for path in outcome.capture.iterdir())
 
 
-def test_a_failed_compile_is_one_finding(tmp_path):
-    outcome = run(tmp_path, "fast(torch.ones(3))")
+NO_COMPILER = """
+import torch._inductor.config
+torch._inductor.config.cpp.cxx = ("no-such-compiler",)
+torch.compile(torch.sin)(x)"""
+
+
+@pytest.mark.parametrize("ending", ["fast(torch.ones(3))", NO_COMPILER])
+def test_a_failed_compile_is_one_finding(tmp_path, ending):
+    outcome = run(tmp_path, ending)
     assert [cause["kind"] for cause in outcome.summary["causes"]] == ["error"]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from otel_pt2.model.code import is_users
 from tests.support import advice
 
 pytestmark = pytest.mark.slow
@@ -138,3 +139,7 @@ def test_a_module_whose_forward_is_a_frame_is_counted(tmp_path):
 def test_a_loop_inside_each_layer_is_not_counted_as_the_layers_loop(tmp_path):
     causes = run(tmp_path, LAYERS.replace("BETWEEN", "pass"))["causes"]
     assert [(cause["title"][-17:], cause["line"]) for cause in causes] == [("unrolled 25 times", 4)]
+
+
+def test_inductors_code_is_not_the_users_in_a_folder_of_any_name():
+    assert not is_users(f"/data/kept/kz/c{'kz2' * 17}.py") and is_users("/data/kept/kz/coder.py")

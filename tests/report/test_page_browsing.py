@@ -18,6 +18,7 @@ def test_links_lead_from_a_cause_to_a_recompile_its_backward_and_back(show, scen
     page = show(scenario("ddp").capture)
     expect(page.locator("#differences")).to_contain_text("rank 1: 2 recompiles")
     expect(page.locator(".lanes span")).to_have_text(["rank 0", "rank 1"])
+    page.locator("#expected > summary").click()
     page.locator("#causes").get_by_role("link", name="Net.forward 0/2, rank 1", exact=True).click()
     expect(chosen(page, "compile-list")).to_contain_text("0/2, rank 1recompile: shape")
     expect(page.locator("#span-details")).to_contain_text("size mismatch")

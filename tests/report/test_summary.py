@@ -48,7 +48,7 @@ def test_each_kind_of_recompile_has_its_rule(of_scenario):
     run = of_scenario("recompiles")
     findings = run["causes"] + run["expected"]
     assert {finding["rule"]: finding["compiles"] for finding in findings} == {
-        "varying-shape": [1],
+        "planned-sizes": [1],
         "varying-stride": [2],
         "varying-tensor-kind": [3, 4, 5],
         "varying-number": [6],
@@ -81,7 +81,8 @@ def test_the_odd_rank_is_named(of_scenario):
     assert re.fullmatch(
         r"2 recompiles of \S*forward \(shape\), against 0 on rank 0", difference["description"]
     )
-    assert [cause["ranks"] for cause in run["causes"] if cause["kind"] == "recompile"] == [[1]]
+    findings = run["causes"] + run["expected"]
+    assert [cause["ranks"] for cause in findings if cause["kind"] == "recompile"] == [[1]]
 
 
 def test_failures_and_slower_code_are_causes(scenario, summary):
@@ -124,7 +125,8 @@ def test_the_cost_rule(summary, tmp_path):
     run = summary(library_model().save(tmp_path / "job.log"))
     assert costs(run) == [("recompile", 3 + 43 + 5 + 7), ("graph_break", 2 * (2 + 43 + 5) + 7)]
     recompile, graph_break = run["causes"]
-    assert recompile["saving"] > graph_break["saving"] > 2 * (2 + 3)  # what was thrown away
+    assert recompile["saving"] is None  # a log does not show what a dynamic compile would cost
+    assert graph_break["saving"] > 2 * (2 + 3)  # what was thrown away
     assert graph_break["where"] == recompile["where"] == "/job/train.py:66"
     assert graph_break["origin"] == "library/model.py:500"
     assert graph_break["effect"] == "The break turns 2 compiles into 6."

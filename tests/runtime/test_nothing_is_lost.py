@@ -82,7 +82,7 @@ def test_a_404_from_an_ingress_that_is_starting_costs_only_that_request(tmp_path
 
 def test_findings_arrive_when_the_working_folder_is_gone(tmp_path):
     source = """
-        step = torch.compile(lambda x: print(end="") or x + 1, backend="eager", dynamic=False)
+        step = torch.compile(lambda x: print(end="") or x + 1, backend="eager")
         for size in (2, 3, 4):
             step(torch.ones(size))
         shutil.rmtree(os.getcwd())

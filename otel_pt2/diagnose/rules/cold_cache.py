@@ -1,9 +1,10 @@
 """A start found its cache empty, or left it so that the next one will.
 
 Every first start is cold, so an empty cache is one `expected` line. It is a finding if the script
-names a folder and PyTorch still used its temporary default, or if a graph that missed was never
-saved. PyTorch saves a graph with gradients only once its backward has run; that is told at the
-job's exit, as a suggestion. The saving is the time of the stages that a hit leaves out.
+names a folder and PyTorch still used its temporary default, if the script chose another folder than
+in the last run, or if a graph that missed was never saved. PyTorch saves a graph with gradients
+only once its backward has run; that is told at the job's exit, as a suggestion. The saving is the
+time of the stages that a hit leaves out.
 """
 
 from __future__ import annotations
@@ -16,8 +17,9 @@ from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.diagnose.waves import users_line
 from otel_pt2.facts.cache import Lookup, avoidable_seconds
 from otel_pt2.facts.cache_writes import FOLDER_VARIABLE, NotSaved
+from otel_pt2.facts.setters import FRESH_CACHES, line_that_sets
 from otel_pt2.facts.wrapper import CompiledAt
-from otel_pt2.model.code import SourceLine
+from otel_pt2.model.code import NOWHERE, SourceLine
 from otel_pt2.model.compiles import Compile
 from otel_pt2.model.engines import ENGINES
 from otel_pt2.model.findings import Finding
@@ -26,6 +28,17 @@ from otel_pt2.model.words import duration
 
 LEAST_SECONDS = 2.0
 
+_IGNORED = (
+    "The script names a cache folder, but PyTorch used its temporary default",
+    f"Assign {FOLDER_VARIABLE} before the first compile, or where the job is started. Importing "
+    "Dynamo fills it with the default, so setdefault, or a test of whether it is set, does nothing "
+    "after that.",
+)
+_MOVED = (
+    "The script chose another cache folder than in the last run, and it was empty",
+    "Let each start use the same folder: keep what differs between starts out of its name, and use "
+    "no fresh_cache() around a compile that is to be kept.",
+)
 _NO_BACKWARD = "never offered"
 _NOT_SAVED = {
     "write": (
@@ -51,22 +64,8 @@ class ColdCache(Rule):
     def check_job(self, job: Job) -> Iterator[Finding]:
         caching, missed = job.caching, job.caching.missed
         folder = caching.folder.path if caching.folder else ""
-        if caching.ignored_line.line and caching.first:
-            yield self.finding(
-                caching.first,
-                "The script names a cache folder, but PyTorch used its temporary default",
-                caching.ignored_line,
-                Cure(
-                    f"Assign {FOLDER_VARIABLE} before the first compile, or where the job is "
-                    "started. Importing Dynamo fills it with the default, so setdefault, or a test "
-                    "of whether it is set, does nothing after that."
-                ),
-                key="folder",
-                subject=folder,
-                effect="Each new container or machine starts cold.",
-                costs=dict(missed.costs),
-                saving=missed.seconds or None,
-            )
+        if finding := self._wrong_folder(job):
+            yield finding
         elif caching.was_empty and missed.first and missed.seconds >= LEAST_SECONDS:
             engine = ENGINES.get(job.engine)
             variable = engine.cache_variable if engine else FOLDER_VARIABLE
@@ -81,6 +80,23 @@ class ColdCache(Rule):
                 costs=dict(missed.costs),
             )
         yield from () if job.engine else self._not_saved(job)
+
+    def _wrong_folder(self, job: Job) -> Finding | None:
+        first, folder, missed = job.caching.first, job.caching.folder, job.caching.missed
+        if not (first and folder):
+            return None
+        lines = (line_that_sets(name, first) for name in (*FRESH_CACHES, FOLDER_VARIABLE))
+        line = next((each for each in lines if each.line), NOWHERE)
+        before = job.earlier.caching.folder if job.earlier else None
+        if folder.is_temporary and line.line and line == line_that_sets(FOLDER_VARIABLE, first):
+            (title, advice), subject = _IGNORED, folder.path
+        elif job.caching.was_empty and line.line and before and before.path != folder.path:
+            (title, advice), subject = _MOVED, f"{before.path} before, {folder.path} now"
+        else:
+            return None
+        costs = dict(missed.costs)
+        fields = {"subject": subject, "costs": costs, "saving": missed.seconds or None}
+        return self.finding(first, title, line, Cure(advice), key="folder", **fields)
 
     def _not_saved(self, job: Job) -> Iterator[Finding]:
         found: dict[str, dict[Compile, float]] = defaultdict(dict)

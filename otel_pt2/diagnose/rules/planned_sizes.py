@@ -26,6 +26,7 @@ class PlannedSizes(WaveRule):
         is_static = any(wave.known.is_static for wave in case.waves)
         done_ns = case.job.warmup_done_ns or math.inf
         waves = [w for w in case.waves if w.is_about_sizes and w.first.root.start_ns < done_ns]
+        waves = [wave for wave in waves if wave.hit_limit or not wave.first.is_late]
         last = next(filter(None, (wave.hit_limit for wave in waves)), None)
         # While the job warms up, it may yet say that they were meant.
         is_meant = case.job.warmup_done_ns or case.job.is_warming_up or len(waves) < MOST_UNSAID

@@ -62,10 +62,11 @@ def hook_entries(patches: Patches, recorder: Recorder, load: Slot) -> None:
         nonlocal searches_left
         # PyTorch has set the variable by now, and is about to read this folder itself.
         thread, root = get_ident(), os.environ.get(FOLDER_VARIABLE, "")
-        folder, is_default = os.path.join(root, "fxgraph"), not own_keys and _is_the_default(root)
-        if not own_keys:
-            recorder.note(Observed(thread, time.time_ns(), partial(cache_folder, root, is_default)))
-        if was_empty := not own_keys and _holds_no_graph(folder):
+        folder = os.path.join(root, "fxgraph")
+        if is_first := not own_keys:
+            fact = partial(cache_folder, root, _is_the_default(root))
+            recorder.note(Observed(thread, time.time_ns(), fact))
+        if was_empty := is_first and _holds_no_graph(folder):
             searches_left = 0
         own_keys.put(key, None)
         recorder.note(

@@ -23,6 +23,7 @@ _PASSAGES = {
     "backward": r"_aot_autograd.runtime_wrappers\.py \S*backward",
     "compiled code": r"_dynamo.eval_frame\.py \S*compile_wrapper$|_aot_autograd.runtime_wrappers",
 }
+_IN_DYNAMO = re.compile(r"torch.(_dynamo.eval_frame|_dynamo.decorators)\.py$")
 
 
 def job_failure() -> Marked | None:
@@ -34,8 +35,10 @@ def job_failure() -> Marked | None:
     stacks = [[describe(*at) for at in traceback.walk_tb(each.__traceback__)] for each in chain]
     places = {f"{frame.file} {frame.function}" for stack in stacks for frame in stack}
     passed = (name for name, at in _PASSAGES.items() if any(re.search(at, p) for p in places))
-    # Dynamo takes its own frames out of what it raises.
-    is_dynamos = any(type(each).__module__ == "torch._dynamo.exc" for each in chain)
+    # Dynamo takes its own frames out of what it raises, but for the last.
+    is_dynamos = any(_IN_DYNAMO.search(frame.file) for frame in stacks[0][-1:]) or any(
+        kind.__module__ == "torch._dynamo.exc" for each in chain for kind in type(each).__mro__
+    )
     through = "compile" if is_dynamos else next(passed, "")
     fact = partial(job_failed, failure, users_frame(stacks[0]), through)
     return Marked(get_ident(), time.time_ns(), fact, names.JOB_FAILURE)
