@@ -14,12 +14,11 @@ from otel_pt2.diagnose.rule import Cure
 
 
 class UncachedPass(BypassRule):
-    REASON = r"Unsupported ((?:pre|post|joint)[\w ]* custom pass|\w+_custom_pass)"
+    REASON = r"Unsupported ((?:pre|post|joint)[\w ]* custom pass)"
 
     def cure(self, match: re.Match[str], case: Case) -> tuple[str, Cure]:
-        kind = "CustomSchedulerPass" if "fusion" in match[1] else "CustomGraphPass"
         return f"A {match[1].strip()}", Cure(
-            f"In place of the function, set an instance of a subclass of {kind}, from "
+            "In place of the function, set an instance of a subclass of CustomGraphPass, from "
             "torch._inductor.custom_graph_pass. Its uuid() must change whenever its code does, as "
             "get_hash_for_files() does, or the cache gives the old graph."
         )

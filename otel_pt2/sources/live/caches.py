@@ -69,9 +69,7 @@ def hook_entries(patches: Patches, recorder: Recorder, load: Slot) -> None:
         if was_empty := is_first and _holds_no_graph(folder):
             searches_left = 0
         own_keys.put(key, None)
-        recorder.note(
-            CacheEntryRead(thread, time.time_ns(), key, debug_lines, was_empty, is_default)
-        )
+        recorder.note(CacheEntryRead(thread, time.time_ns(), key, debug_lines, was_empty, is_first))
         found = yield
         if found and found[0] is None and searches_left and recorder.may_read_caches:
             searches_left -= 1
