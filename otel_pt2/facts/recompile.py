@@ -29,6 +29,8 @@ LIMIT_HITS = Metric(
     "pt2.recompile.limit_hits", "{hit}", "Times that a function hit the recompile limit", (), ((),)
 )
 
+_STATIC = '"automatic_dynamic_shapes": false'
+
 
 @dataclass(slots=True)
 class Recompile(Fact):
@@ -167,6 +169,8 @@ class RecompileParser(Parser):
             changed = changes_in(compared, heard.traced, heard.pins, frame.numbers, redactor)
             if heard.traced and draft.subject.call_site:  # a log's file may have been edited since
                 changed.call = draft.redactor.line(draft.subject.call_site)
+            if not heard.traced:  # as in a log, which has `dynamic=False` only among the settings
+                changed.is_static = _STATIC in str(draft.record.get("dynamo_config"))
             draft.facts.append(changed)
             compile.is_recompile = True
             if previous:
