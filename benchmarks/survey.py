@@ -99,9 +99,9 @@ def main() -> int:
         "Architectures": len(results),
         "Crashed, or changed their outputs": sum(bool(each.harm) for each in results),
         "Kept a finding that could not be followed": sum(bool(each.stuck) for each in results),
-        "Were promised fewer compiles": len(promised),
-        "Got fewer": sum(each.has_fewer for each in promised),
-        "Got one compile": sum(each.compiles[1] == 1 for each in promised),
+        "Were promised a saving": len(promised),
+        "Got fewer compiles, of those": sum(each.has_fewer for each in promised),
+        "Got one compile, of those": sum(each.compiles[1] == 1 for each in promised),
     }
     print("", *(f"| {name} | {number} |" for name, number in figures.items()), sep="\n")
     return int(any(each.harm or each.stuck for each in results))
