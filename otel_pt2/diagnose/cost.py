@@ -38,7 +38,7 @@ PARTS = {
     SYMBOLIC: Part(
         "symbolic sizes",
         0.3,
-        0.006,
+        0.01,
         "SymPy is slow on sizes that are divided, reshaped or summed. If the sizes are few, "
         "compile with dynamic=False; or else mark only the dimensions that vary, with "
         "torch._dynamo.mark_dynamic.",

@@ -12,7 +12,7 @@ from otel_pt2.model.spans import SpanIds
 from otel_pt2.model.stages import ONE_OFF
 
 LEAST_SHARE, LEAST_ROW_SECONDS = 0.1, 1.0
-HIGH_RATIO = 3  # healthy models stay below it
+HIGH_RATIO = 3  # few healthy models reach it
 
 _SHORT, _UNSAMPLED = "short", "unsampled"
 _OTHERS = {

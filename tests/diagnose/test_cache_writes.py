@@ -72,5 +72,6 @@ def test_a_folder_that_the_script_names_in_vain_is_a_finding(tmp_path, is_assign
 @pytest.mark.thorough
 def test_a_folder_that_differs_at_each_start_is_found_at_the_second(tmp_path):
     line = f"os.environ['TORCHINDUCTOR_CACHE_DIR'] = f'{tmp_path}/cache/{{os.getpid()}}'"
-    first, second = (start(tmp_path, line + INFERS)[0]["causes"] for _ in range(2))
+    tag = {"TORCH_COMPILE_CACHE_KEY_TAG": "the same"}
+    first, second = (start(tmp_path, line + INFERS, **tag)[0]["causes"] for _ in range(2))
     assert (first, [(row["rule"], row["line"]) for row in second]) == ([], [("cold-cache", 5)])

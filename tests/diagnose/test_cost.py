@@ -1,5 +1,6 @@
 """A compile that costs far more than its graph explains, and look-alikes that do not."""
 
+import uuid
 from dataclasses import replace
 
 import pytest
@@ -88,12 +89,21 @@ def test_a_wait_in_a_backend_is_said_to_be_unexplained(tmp_path):
 
 
 @pytest.mark.thorough
+def test_a_cpp_kernel_is_listed_by_its_name(tmp_path):
+    factor = uuid.uuid4().int % 10**9  # so that no earlier build serves
+    source = f"import torch\ntorch.compile(lambda x: x.sin() * {factor})(torch.ones(4))"
+    (kernel,) = run(tmp_path, source).summary["kernels"]
+    assert (kernel["name"], kernel["origin"]) == ("cpp_fused_mul_sin_0", "cpp")
+    assert kernel["compile_seconds"] > 0
+
+
+@pytest.mark.thorough
+@pytest.mark.longest
 def test_inductors_settings_go_to_a_trial_and_not_into_the_block_to_paste(tmp_path):
     summary = run(tmp_path, CHAIN).summary
     (finding,) = summary["suggested"]
     assert "Inductor's" in finding["title"] and finding["line"] == 6
     assert not any(summary["settings_to_paste"].values())
-    assert summary["kernels"][0]["name"].startswith("cpp_fused_")
     tried = JobRun(Variant(), tmp_path, tmp_path, "finished", "", 1)
     tried.read()
     settings = [each.fix.setup[-1] for group in rival_groups(tried) for each in group]

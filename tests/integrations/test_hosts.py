@@ -50,7 +50,8 @@ def test_a_web_service_sees_the_compile_under_its_request(tmp_path):
         _, stderr = job.communicate(timeout=60)
     telemetry = receiver.telemetry
     (root,), (slow, quick) = telemetry.roots(), telemetry.named("GET /predict")
-    assert (job.returncode, jobs.bridge_lines(stderr)) == (0, [])
+    (said,) = jobs.bridge_lines(stderr)
+    assert job.returncode == 0 and "spans go to the global TracerProvider" in said
     assert (root.parent_id, root.resource["service.name"]) == (slow.span_id, "shop")
     assert telemetry.children(quick) == []
     assert telemetry.total("pt2.compile.duration") == 1  # it set no meter provider, so the bridge's

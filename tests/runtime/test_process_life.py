@@ -113,7 +113,7 @@ def test_a_killed_compile_has_already_said_what_it_was(stuck_job, tmp_path, mode
     assert "pt2.compile.kind" not in sign.attributes
     report = jobs.run([*jobs.CLI, "report", "--json", tmp_path / "capture"])
     (run,) = json.loads(report.stdout)["runs"]
-    (compile,), (cause,) = run["compiles"], run["causes"]
+    (compile,), (cause,) = run["compiles"], run["expected"]
     assert (compile["label"], compile["outcome"]) == ("<lambda>", "interrupted")
     assert compile["seconds"] >= sign["pt2.compiling.age"] - 0.01 >= 1.9
     first, *others = sorted(receiver.telemetry.spans, key=lambda span: span.start)

@@ -72,7 +72,8 @@ def test_what_to_change_holds_the_fix_itself(fleet):
     fixes = [
         (part, span["pt2.finding.fix.text"])
         for span in found
-        for part in (*span.get("pt2.finding.fix.env", ()), span.get("pt2.finding.fix.edit"))
+        for form in ("env", "setup")
+        for part in (*span.get(f"pt2.finding.fix.{form}", ()), span.get("pt2.finding.fix.edit"))
         if part
     ]
     assert fixes and all(part in text for part, text in fixes)

@@ -22,7 +22,9 @@ class Net(torch.nn.Module):
 
 
 if __name__ == "__main__":
-    model = torch.compile(Net(), backend=sys.argv[1], dynamic=False)
+    # A second size recompiles in any case, and is then a mistake with a setting for its fix.
+    dynamic = False if sys.argv[4:] else None
+    model = torch.compile(Net(), backend=sys.argv[1], dynamic=dynamic)
     for size in sys.argv[2:]:
         batch = torch.ones(int(size), 8)
         model(batch).backward(batch)
