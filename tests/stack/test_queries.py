@@ -77,7 +77,8 @@ def test_queries_are_found():
 
 @pytest.mark.parametrize("query", PROMQL, ids=range(len(PROMQL)))
 def test_promql_in_the_docs_returns_data(filled, query):
-    assert filled.query(query), query
+    # Another test may have run the job many minutes ago.
+    assert filled.query(query.replace("[3m]", "[1h]")), query
 
 
 @pytest.mark.parametrize("panel", PROMQL_PANELS)
