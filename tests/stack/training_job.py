@@ -17,14 +17,12 @@ class Net(torch.nn.Module):
 
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
         hidden = self.first(batch)
-        torch._dynamo.graph_break()
+        print()  # a mistake whose fix is a setting
         return self.second(hidden)
 
 
 if __name__ == "__main__":
-    # A second size recompiles in any case, and is then a mistake with a setting for its fix.
-    dynamic = False if sys.argv[4:] else None
-    model = torch.compile(Net(), backend=sys.argv[1], dynamic=dynamic)
+    model = torch.compile(Net(), backend=sys.argv[1], dynamic=False)
     for size in sys.argv[2:]:
         batch = torch.ones(int(size), 8)
         model(batch).backward(batch)
