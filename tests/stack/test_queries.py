@@ -125,7 +125,8 @@ def exported(filled, captures, tmp_path_factory):
     run_python(
         [FLEET_JOB, "--inductor"],
         {"OTEL_PT2_CAPTURE": captures / "cold", "TORCHINDUCTOR_CACHE_DIR": cache},
-        prelude="import otel_pt2.diagnose.rules.cold_cache as rule; rule.LEAST_SECONDS = 0",
+        # So that it has a suggestion.
+        prelude="from otel_pt2.diagnose import cost; cost.LEAST_RATIO = cost.LEAST_EXCESS = -9",
     )
     values = defaultdict(list)
 
