@@ -14,13 +14,15 @@ from otel_pt2.model.events import Marked
 from otel_pt2.sources.live.patching import Ending, Patches, Slot
 from otel_pt2.sources.live.recorder import Recorder
 
-MAX_UNSAVED = 64
+MAX_UNSAVED = 256
 
-_unsaved: Bounded[str, str] = Bounded(MAX_UNSAVED)  # by key: why, if no more is heard of it
+# By key: why it is not saved, if no more is heard of it. Empty once that is settled.
+_unsaved: Bounded[str, str] = Bounded(MAX_UNSAVED)
 
 
 def note_miss(key: str) -> None:
-    _unsaved.put(key, "never offered")
+    """Older versions tell of a miss only after they have compiled, and may have saved."""
+    _unsaved.put(key, _unsaved.get(key, "never offered"))
 
 
 def forget() -> None:
@@ -36,13 +38,11 @@ def hook_saves(patches: Patches, recorder: Recorder, save: Slot, write: Slot) ->
             _unsaved.put(key, "pickle")
 
     def note_write(ending: Ending, key: str, /, *args: Any, **kwargs: Any) -> None:
-        if ending.returned:
-            _unsaved.pop(key, None)
-        else:
-            _unsaved.put(key, "write")
+        _unsaved.put(key, "" if ending.returned else "write")
 
     def note_end(ending: Ending, key: str, /, *args: Any, **kwargs: Any) -> None:
-        if reason := _unsaved.pop(key, None):
+        if reason := _unsaved.get(key):
+            _unsaved.put(key, "")
             recorder.note_marker(_marked(key, reason))
 
     patches.observe(save, note_start)
@@ -52,7 +52,7 @@ def hook_saves(patches: Patches, recorder: Recorder, save: Slot, write: Slot) ->
 
 
 def take_never_offered() -> list[Marked]:
-    found = [_marked(key, reason) for key, reason in list(_unsaved.items())]
+    found = [_marked(key, reason) for key, reason in list(_unsaved.items()) if reason]
     forget()
     return found
 
