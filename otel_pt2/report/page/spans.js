@@ -92,4 +92,4 @@ function compileLinks(run, indexes, limit, total = indexes.length) {
 
 // Whether a span's bar is not its parent's own time: it ran on another thread, or stands for many.
 const isAside = (attributes) =>
-  attributes.has("pt2.phase.concurrent") || attributes.has("pt2.phase.folded");
+  ["pt2.phase.concurrent", "pt2.phase.folded", "pt2.kernel.step"].some((name) => attributes.has(name));
