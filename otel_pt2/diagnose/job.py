@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from typing import TypeVar
 
 from otel_pt2.diagnose.caching import Caching
 from otel_pt2.facts.cache import KeyComponents
@@ -13,11 +14,13 @@ from otel_pt2.facts.wrapper import CompiledAt, Offered
 from otel_pt2.model import features
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.code import Place, is_users
-from otel_pt2.model.compiles import Compile, Phase
+from otel_pt2.model.compiles import Compile, Fact, Phase
 from otel_pt2.model.engines import CONFIG
 
 MAX_ENTRIES = 256  # of each table
 MAX_REPEATS = 64  # first compiles of one function
+
+_F = TypeVar("_F", bound=Fact)
 
 
 class Job:
@@ -54,6 +57,10 @@ class Job:
         """When this changes, a target's findings may change with no compile of its own."""
         replaced = len(self.caching.replacements)
         return self.warmup_done_ns, self.is_warming_up, self.has_one_function, self.engine, replaced
+
+    def marked(self, kind: type[_F]) -> list[tuple[Phase, _F]]:
+        """The facts of that kind that belong to no compile, each with its span."""
+        return [(m, fact) for m in self.markers for fact in m.facts if isinstance(fact, kind)]
 
     def uses_cuda_graphs(self, compile: Compile) -> bool:
         return compile.config_digest in self._with_cuda_graphs

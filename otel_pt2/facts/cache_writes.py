@@ -9,6 +9,7 @@ from otel_pt2.model.redaction import Redactor
 from otel_pt2.model.stored import stored
 
 FOLDER_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
+NEVER_OFFERED = "never offered"  # PyTorch did not try to save it
 
 
 @dataclass(slots=True)
@@ -27,7 +28,7 @@ class NotSaved(Fact):
 
     MARKER = "pt2.not_saved.reason"
 
-    reason: str = stored(MARKER, always=True)  # "pickle", "write", or "never offered"
+    reason: str = stored(MARKER, always=True)  # "pickle", "write", or `NEVER_OFFERED`
     key: str = stored("pt2.not_saved.key")
 
 

@@ -16,7 +16,7 @@ from otel_pt2.diagnose.job import Job
 from otel_pt2.diagnose.rule import Cure, Rule
 from otel_pt2.diagnose.waves import users_line
 from otel_pt2.facts.cache import Lookup, avoidable_seconds
-from otel_pt2.facts.cache_writes import FOLDER_VARIABLE, NotSaved
+from otel_pt2.facts.cache_writes import FOLDER_VARIABLE, NEVER_OFFERED, NotSaved
 from otel_pt2.facts.setters import FRESH_CACHES, line_that_sets
 from otel_pt2.facts.wrapper import CompiledAt
 from otel_pt2.model.code import NOWHERE, SourceLine
@@ -39,7 +39,6 @@ _MOVED = (
     "Let each start use the same folder: keep what differs between starts out of its name, and use "
     "no fresh_cache() around a compile that is to be kept.",
 )
-_NO_BACKWARD = "never offered"
 _NOT_SAVED = {
     "write": (
         "its entry could not be written",
@@ -50,7 +49,7 @@ _NOT_SAVED = {
         "PyTorch's warning in the job's log names the object. As a rule it is a class or a "
         "function that is defined inside a function: define it at the top of a module.",
     ),
-    _NO_BACKWARD: (
+    NEVER_OFFERED: (
         "it keeps gradients, and its backward never ran",
         "If these calls need no gradients, make them under torch.no_grad(). If this is a warm-up "
         "for training, let it run the backward too.",
@@ -100,11 +99,11 @@ class ColdCache(Rule):
 
     def _not_saved(self, job: Job) -> Iterator[Finding]:
         found: dict[str, dict[Compile, float]] = defaultdict(dict)
-        for fact in (f for marker in job.markers for f in marker.facts if isinstance(f, NotSaved)):
+        for _, fact in job.marked(NotSaved):
             each, lookup = job.caching.misses.get(fact.key, (None, Lookup()))
             if each is None or fact.reason not in _NOT_SAVED:
                 continue
-            if fact.reason != _NO_BACKWARD or _waits_for_backward(each, job):
+            if fact.reason != NEVER_OFFERED or _waits_for_backward(each, job):
                 outer = each.stages.get("aot_autograd", 0)
                 lost = avoidable_seconds(each) if lookup.cache == "fx_graph" else outer
                 found[fact.reason][each] = max(lost, found[fact.reason].get(each, 0))
@@ -114,10 +113,10 @@ class ColdCache(Rule):
             yield self.finding(
                 first,
                 f"{first.label} was not saved in the cache: {why}",
-                users_line(first) if reason == _NO_BACKWARD else _line(first),
+                users_line(first) if reason == NEVER_OFFERED else _line(first),
                 Cure(advice),
                 key=reason,
-                verdict="suggested" if reason == _NO_BACKWARD else "fix",
+                verdict="suggested" if reason == NEVER_OFFERED else "fix",
                 subject=job.caching.folder.path if job.caching.folder else "",
                 effect="The next start misses again.",
                 costs=costs,

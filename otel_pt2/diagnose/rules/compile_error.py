@@ -90,9 +90,8 @@ class CompileError(Rule):
             )
 
     def check_job(self, job: Job) -> Iterator[Finding]:
-        for marker in job.markers:
-            for fact in (fact for fact in marker.facts if isinstance(fact, JobFailed)):
-                yield from filter(None, [finding_for(self, marker, fact, job)])
+        for marker, fact in job.marked(JobFailed):
+            yield from filter(None, [finding_for(self, marker, fact, job)])
 
 
 def _cure(each: Compile, kind: str, message: str, case: Case) -> Cure:

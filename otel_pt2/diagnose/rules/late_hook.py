@@ -19,22 +19,21 @@ class LateHookRule(Rule):
     KIND = "not_compiled"
 
     def check_job(self, job: Job) -> Iterator[Finding]:
-        for marker in job.markers:
-            for fact in (fact for fact in marker.facts if isinstance(fact, LateHook)):
-                yield self.finding(
-                    None,
-                    f"The hook {fact.name} was added after {fact.module} was compiled",
-                    fact.line,
-                    Cure(
-                        "Register it before the first compiled call. Or set torch._dynamo.config."
-                        "skip_nnmodule_hook_guards = False, so that each new hook recompiles; "
-                        "every call then checks more guards. Either way the hook starts to run. If "
-                        "it is only for calls of the eager module, nothing is wrong."
-                    ),
-                    key=(file_name(fact.line.file), fact.name),
-                    subject=f"{fact.name}, on {fact.module}",
-                    effect="The code that was compiled before does not run it.",
-                    urgency=Urgency.RUNS_EAGERLY,
-                    root=marker.ids,
-                    time_ns=marker.end_ns,
-                )
+        for marker, fact in job.marked(LateHook):
+            yield self.finding(
+                None,
+                f"The hook {fact.name} was added after {fact.module} was compiled",
+                fact.line,
+                Cure(
+                    "Register it before the first compiled call. Or set torch._dynamo.config."
+                    "skip_nnmodule_hook_guards = False, so that each new hook recompiles; "
+                    "every call then checks more guards. Either way the hook starts to run. If "
+                    "it is only for calls of the eager module, nothing is wrong."
+                ),
+                key=(file_name(fact.line.file), fact.name),
+                subject=f"{fact.name}, on {fact.module}",
+                effect="The code that was compiled before does not run it.",
+                urgency=Urgency.RUNS_EAGERLY,
+                root=marker.ids,
+                time_ns=marker.end_ns,
+            )

@@ -22,22 +22,21 @@ class NeverRanRule(Rule):
     KIND = "not_compiled"
 
     def check_job(self, job: Job) -> Iterator[Finding]:
-        for marker in job.markers:
-            for fact in (fact for fact in marker.facts if isinstance(fact, NeverRan)):
-                is_unused = syntax.is_decorator(fact.line.text)
-                title = f"{fact.name} runs eagerly: the result of torch.compile was never called"
-                yield self.finding(
-                    None,
-                    f"{fact.name} was not called in this run" if is_unused else title,
-                    fact.line,
-                    Cure("Nothing was compiled for it.") if is_unused else _cure(fact),
-                    key=(file_name(fact.line.file), fact.name),
-                    verdict="expected" if is_unused else "fix",
-                    subject=listed([fact.name, *(f"{fact.name}.{name}" for name in fact.methods)]),
-                    urgency=Urgency.RUNS_EAGERLY,
-                    root=marker.ids,
-                    time_ns=marker.end_ns,
-                )
+        for marker, fact in job.marked(NeverRan):
+            is_unused = syntax.is_decorator(fact.line.text)
+            title = f"{fact.name} runs eagerly: the result of torch.compile was never called"
+            yield self.finding(
+                None,
+                f"{fact.name} was not called in this run" if is_unused else title,
+                fact.line,
+                Cure("Nothing was compiled for it.") if is_unused else _cure(fact),
+                key=(file_name(fact.line.file), fact.name),
+                verdict="expected" if is_unused else "fix",
+                subject=listed([fact.name, *(f"{fact.name}.{name}" for name in fact.methods)]),
+                urgency=Urgency.RUNS_EAGERLY,
+                root=marker.ids,
+                time_ns=marker.end_ns,
+            )
 
 
 def _cure(fact: NeverRan) -> Cure:

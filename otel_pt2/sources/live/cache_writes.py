@@ -7,7 +7,7 @@ from functools import partial
 from threading import get_ident
 from typing import Any
 
-from otel_pt2.facts.cache_writes import not_saved
+from otel_pt2.facts.cache_writes import NEVER_OFFERED, not_saved
 from otel_pt2.model import names
 from otel_pt2.model.bounded import Bounded
 from otel_pt2.model.events import Marked
@@ -22,7 +22,7 @@ _unsaved: Bounded[str, str] = Bounded(MAX_UNSAVED)
 
 def note_miss(key: str) -> None:
     """Older versions tell of a miss only after they have compiled, and may have saved."""
-    _unsaved.put(key, _unsaved.get(key, "never offered"))
+    _unsaved.put(key, _unsaved.get(key, NEVER_OFFERED))
 
 
 def forget() -> None:
