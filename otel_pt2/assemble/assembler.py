@@ -98,7 +98,12 @@ class Assembler:
 
     def _take(self, event: Event, stack: Sequence[OpenPhase]) -> None:
         self._out.take(event, stack)
-        if isinstance(event, KernelTimed):
+        if not isinstance(event, KernelTimed):
+            return
+        if stack[-1].concurrent and len(stack) == 1:
+            # The kernel's span would fix this phase's parent, which is chosen only at its end.
+            stack[-1].held_kernels += (event,)
+        else:
             self._kernels.place(event, stack[-1])
 
     def _take_outside(self, event: OutsidePhases) -> None:
@@ -349,6 +354,8 @@ class Assembler:
         if owner := self._threads.get(compile.thread):
             owner.now_ns = max(owner.now_ns, phase.end_ns)
         phase.kept |= compile not in self._open  # too late to fold
+        for event in phase.held_kernels:
+            self._kernels.place(event, phase)
         self._release_failures(phase, is_error=False)
         self._folder.place(phase)
 

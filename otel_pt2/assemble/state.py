@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from otel_pt2.facts.kernels import Kernel
+from otel_pt2.facts.kernels import Kernel, KernelTimed
 from otel_pt2.facts.parsing import Draft
 from otel_pt2.model.code import Frame
 from otel_pt2.model.compiles import Compile, Fact, Measurement, Phase
@@ -66,6 +66,7 @@ class OpenPhase:
     is_error: bool = False  # its failure reached the user
     interrupted: bool = False
     facts: tuple[Fact, ...] = ()
+    held_kernels: tuple[KernelTimed, ...] = ()  # of a pool thread's phase, until it ends
     samples: Counter[Frame] | None = None
     folds: dict[tuple[str, bool], OpenPhase] | None = None
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from otel_pt2 import faults
 from otel_pt2.assemble.assembler import Assembler
+from otel_pt2.facts.kernels import Kernel, KernelTimed
 from otel_pt2.model import events
 from otel_pt2.settings import Settings
 from otel_pt2.telemetry.spans import Outlet, SpanWriter
@@ -147,3 +148,25 @@ def test_every_balanced_phase_is_counted_once_however_threads_interleave(forests
     del found[None]
     assert found == Counter(e.name for e in stream if isinstance(e, events.PhaseStarted))
     assert_trees_hold(spans)
+
+
+def test_a_pool_threads_build_stays_under_the_phase_that_waited_and_has_its_kernel():
+    kernel = Kernel("compile", "cpp_fused_add_0", "cpp", "none", 1e-8)
+    spans = assemble(
+        [
+            events.PhaseStarted(0, 10, "dynamo", "0/0", {}),
+            events.PhaseStarted(0, 20, "async_compile.wait", "0/0", {}),
+            events.PhaseStarted(1, 30, "compile_file", None, {}),
+            KernelTimed(1, 45, kernel),
+            events.PhaseEnded(1, 50, "compile_file"),
+            events.PhaseEnded(0, 60, "async_compile.wait"),
+            events.PhaseEnded(0, 70, "dynamo"),
+        ]
+    )
+    names = {span.ids: span.name for span in spans}
+    assert {span.name: names.get(span.parent_ids) for span in spans} == {
+        "pt2.kernel": "compile_file",
+        "compile_file": "async_compile.wait",
+        "async_compile.wait": "compile",
+        "compile": None,
+    }
