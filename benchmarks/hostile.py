@@ -78,7 +78,7 @@ def nodes(size: int) -> None:
 
 def parsers(size: int) -> None:
     """Each text that is worst for some parser, in every place at once, on the bridge's thread."""
-    from otel_pt2.runtime import bridge
+    from otel_pt2.job import bridge
     from tests.support import hostile
 
     session = bridge._attachment.session

@@ -13,9 +13,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import architectures
-from otel_pt2.diagnose.cost import shares_of
-from otel_pt2.facts.cost import Cost
-from otel_pt2.offline.load import load_runs
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.shared.diagnose.cost import shares_of
+from otel_pt2.shared.facts.cost import Cost
 from tests.support import advice
 
 

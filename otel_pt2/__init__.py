@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
-    from otel_pt2.runtime.process_summary import ProcessSummary
+    from otel_pt2.job.process_summary import ProcessSummary
 
 __all__ = ["PT2Instrumentor", "flush", "instrument", "summary", "uninstrument", "warmup_done"]
 __version__ = "0.4.0"
@@ -45,7 +45,7 @@ def instrument(
     Calling it again with the same arguments does nothing; other arguments replace the old ones.
     """
     keywords = dict(locals())
-    from otel_pt2.runtime import bridge
+    from otel_pt2.job import bridge
 
     bridge.instrument(keywords)
 
@@ -55,7 +55,7 @@ def flush(*, timeout: float = 10.0) -> bool:
 
     True if everything since the last flush was delivered, or handed to the application's providers.
     """
-    from otel_pt2.runtime import bridge
+    from otel_pt2.job import bridge
 
     return bridge.flush(timeout)
 
@@ -65,7 +65,7 @@ def warmup_done() -> None:
 
     Call it outside compiled code. Only the first call counts, and none waits or raises.
     """
-    from otel_pt2.runtime import bridge
+    from otel_pt2.job import bridge
 
     bridge.warmup_done()
 
@@ -75,14 +75,14 @@ def summary(since: ProcessSummary | None = None) -> ProcessSummary:
 
     It needs no destination. Print it, show it in a notebook, or call its `to_dict()`.
     """
-    from otel_pt2.runtime import bridge
+    from otel_pt2.job import bridge
 
     return bridge.summary(since)
 
 
 def uninstrument() -> None:
     """Deliver what has been recorded, within the exit timeout, and remove the hooks."""
-    from otel_pt2.runtime import bridge
+    from otel_pt2.job import bridge
 
     bridge.uninstrument()
 
@@ -101,7 +101,7 @@ class PT2Instrumentor:
         **keywords: Any,
     ) -> None:
         """Takes the keywords of `otel_pt2.instrument`, and the two that loaders pass."""
-        from otel_pt2.runtime import bridge
+        from otel_pt2.job import bridge
 
         bridge.instrument(keywords, api_only=True)
 

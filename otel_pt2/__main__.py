@@ -1,3 +1,3 @@
-from otel_pt2.cli.main import main
+from otel_pt2.desk.cli.main import main
 
 raise SystemExit(main())

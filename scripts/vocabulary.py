@@ -1,4 +1,4 @@
-"""Adds the words of the installed PyTorch's messages to `otel_pt2/model/vocabulary.txt`.
+"""Adds the words of the installed PyTorch's messages to `otel_pt2/shared/model/vocabulary.txt`.
 
 Run it in the environment of each PyTorch that is taken on: `python scripts/vocabulary.py`.
 Read the difference in git: every word there may leave a job at the default level of redaction.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 
-from otel_pt2.model import vocabulary
+from otel_pt2.shared.model import vocabulary
 
 TORCH = Path(torch.__file__).parent
 COMPILER = (

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import settings
 
 from deploy.stack.ports import free_port
-from otel_pt2 import faults
-from otel_pt2.cli.main import main
+from otel_pt2.desk.cli.main import main
+from otel_pt2.shared import faults
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 

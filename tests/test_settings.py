@@ -5,9 +5,9 @@ from dataclasses import fields
 import pytest
 
 import otel_pt2
-from otel_pt2.errors import BadInputError
-from otel_pt2.export.endpoints import endpoint_for
-from otel_pt2.settings import Settings, load_settings, variable_of
+from otel_pt2.shared.export.endpoints import endpoint_for
+from otel_pt2.shared.faults import BadInputError
+from otel_pt2.shared.settings import Settings, load_settings, variable_of
 from tests.support import jobs
 
 pytestmark = pytest.mark.usefixtures("clean_process")

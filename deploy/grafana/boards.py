@@ -6,8 +6,8 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models.dashboard import VariableRefresh
 
 from deploy.grafana import panels
-from otel_pt2.backend.promql import AGE, RUN, SECONDS, last, new_events
-from otel_pt2.backend.thresholds import Thresholds
+from otel_pt2.desk.backend.promql import AGE, RUN, SECONDS, last, new_events
+from otel_pt2.desk.backend.thresholds import Thresholds
 
 # Grafana's format `doublequote` keeps a name with a quote in it as text.
 JOB = "${job:doublequote}"

@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
 from deploy.grafana.boards import JOB, compile_time, frame, label_variable, worst_rank
-from otel_pt2.backend.promql import AGE
+from otel_pt2.desk.backend.promql import AGE
 
 SIDES = {
     name: f"job={JOB}, pt2_job_id=${{{variable}:doublequote}}"

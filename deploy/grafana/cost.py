@@ -4,8 +4,8 @@ from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
 from deploy.grafana.boards import frame, label_variable, threshold, with_times
-from otel_pt2.backend.cold_starts import ENVIRONMENT, GRAPHS, starts
-from otel_pt2.backend.promql import FINDING, JOB, OWNER, RUN, with_label
+from otel_pt2.desk.backend.cold_starts import ENVIRONMENT, GRAPHS, starts
+from otel_pt2.desk.backend.promql import FINDING, JOB, OWNER, RUN, with_label
 
 OWNERS = 'namespace=~"$namespace", team=~"$team"'
 CHOSEN = f"{{{OWNERS}}}"

@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
 from deploy.grafana.boards import frame, label_variable, slowest_compiles, threshold
-from otel_pt2.backend.promql import RUN
+from otel_pt2.desk.backend.promql import RUN
 
 IN_FLEET = 'job=~"$job"'
 

@@ -14,8 +14,8 @@ from deploy.grafana.boards import (
     worst_rank,
 )
 from deploy.grafana.panels import Column
-from otel_pt2.backend.promql import AGE, FINDING, PROCESS, WHEREABOUTS, last
-from otel_pt2.model.findings import TO_ACT_ON
+from otel_pt2.desk.backend.promql import AGE, FINDING, PROCESS, WHEREABOUTS, last
+from otel_pt2.shared.model.findings import TO_ACT_ON
 
 RUN = "${run:doublequote}"
 IN_RUN = f"job={JOB}, pt2_job_id={RUN}"

@@ -6,7 +6,7 @@ from grafana_foundation_sdk.builders import dashboard
 
 from deploy.grafana import panels
 from deploy.stack import REPOSITORY
-from otel_pt2.backend.alerts import runbook_panel
+from otel_pt2.desk.backend.alerts import runbook_panel
 
 
 def board() -> dashboard.Dashboard:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from otel_pt2.backend.rules import render, render_for_kubernetes
-from otel_pt2.backend.thresholds import THRESHOLDS, Thresholds
-from otel_pt2.errors import BadInputError
+from otel_pt2.desk.backend.rules import render, render_for_kubernetes
+from otel_pt2.desk.backend.thresholds import THRESHOLDS, Thresholds
+from otel_pt2.shared.faults import BadInputError
 
 RULES = Path(__file__).with_name("rules.yml")
 KUBERNETES_RULES = Path(__file__).parents[1] / "kubernetes" / "prometheus-rule.yaml"

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_pt2 import faults
-from otel_pt2.assemble.assembler import Assembler
-from otel_pt2.facts.kernels import Kernel, KernelTimed
-from otel_pt2.model import events
-from otel_pt2.settings import Settings
-from otel_pt2.telemetry.spans import Outlet, SpanWriter
+from otel_pt2.shared import faults
+from otel_pt2.shared.assemble.assembler import Assembler
+from otel_pt2.shared.facts.kernels import Kernel, KernelTimed
+from otel_pt2.shared.model import events
+from otel_pt2.shared.model.spans import SpanSink
+from otel_pt2.shared.settings import Settings
+from otel_pt2.shared.telemetry.spans import SpanWriter
 
 NAMES = st.sampled_from(
     [
@@ -48,12 +49,9 @@ TREES = st.recursive(
 )
 
 
-class Sink:
+class Sink(SpanSink):
     def __init__(self):
         self.spans = []
-
-    def begin(self, root):
-        pass
 
     def write(self, span):
         self.spans.append(span)
@@ -62,7 +60,7 @@ class Sink:
 def assemble(stream, **options):
     sink = Sink()
     faults.forget_counts()
-    assembler = Assembler([SpanWriter([Outlet(sink)], {})], Settings(**options))
+    assembler = Assembler([SpanWriter([sink], {})], Settings(**options))
     for event in stream:
         assembler.feed(event)
     assembler.close(0)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from deploy.stack.ports import free_port
-from otel_pt2.cli import doctor
-from otel_pt2.cli.checks.backend import check_backends
+from otel_pt2.desk.cli import doctor
+from otel_pt2.desk.doctor.backend import check_backends
 from tests.support import jobs
 from tests.support.receiver import RECEIVERS, Answer, Certificates, GrpcReceiver, HttpReceiver
 
@@ -138,9 +138,9 @@ def test_a_healthy_set_up_passes_and_shows_no_secret():
 @pytest.mark.thorough
 def test_a_missing_hook_and_a_bad_setting_fail():
     source = """
-import torch._dynamo.utils, otel_pt2.cli.main
+import torch._dynamo.utils, otel_pt2.desk.cli.main
 del torch._dynamo.utils.add_compilation_metrics_to_chromium
-raise SystemExit(otel_pt2.cli.main.main(["doctor", "--hooks"]))
+raise SystemExit(otel_pt2.desk.cli.main.main(["doctor", "--hooks"]))
 """
     done = jobs.run([sys.executable, "-c", source], {"OTEL_PT2_REDACT": "most"})
     failures = [line for line in done.stdout.splitlines() if "FAIL" in line]
@@ -152,14 +152,14 @@ raise SystemExit(otel_pt2.cli.main.main(["doctor", "--hooks"]))
 
 def test_a_hook_that_is_in_place_but_silent_fails(tmp_path):
     source = """
-        import logging, torch._dynamo.symbolic_convert, otel_pt2.cli.main
+        import logging, torch._dynamo.symbolic_convert, otel_pt2.desk.cli.main
 
         class Unused(logging.Logger):  # PyTorch keeps its logger, and no longer calls `debug`
             def __getattribute__(self, name):
                 return (lambda *_: None) if name == "debug" else super().__getattribute__(name)
 
         torch._dynamo.symbolic_convert.graph_break_log = Unused("unused")
-        raise SystemExit(otel_pt2.cli.main.main(["doctor"]))
+        raise SystemExit(otel_pt2.desk.cli.main.main(["doctor"]))
     """
     done = jobs.run_python([jobs.script(tmp_path, source)], bridge=False)
     failures = [line for line in done.stdout.splitlines() if "FAIL" in line]

@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from deploy.stack.ports import free_port
-from otel_pt2.offline.fetch import client, download
+from otel_pt2.desk.fetch import client, download
 from tests.support import jobs
 from tests.support.telemetry import Telemetry
 from tests.support.tempo import Tempo

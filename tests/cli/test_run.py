@@ -125,7 +125,7 @@ def test_it_says_where_spans_go_when_the_job_has_set_a_provider(tmp_path):
         from opentelemetry import trace
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace import TracerProvider, export
-        from otel_pt2.cli.checks.backend import check_backends
+        from otel_pt2.desk.doctor.backend import check_backends
         provider = TracerProvider()
         provider.add_span_processor(export.BatchSpanProcessor(OTLPSpanExporter(sys.argv[1])))
         trace.set_tracer_provider(provider)

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from otel_pt2.diagnose.rules import RULES
+from otel_pt2.shared.diagnose.rules import all_rules
 from tests.support import advice, jobs
 from tests.support.handmade import Log
 
@@ -72,7 +72,7 @@ def test_a_name_from_a_log_never_becomes_code(name, summary, tmp_path):
 
 def test_explain_shows_each_rule_and_the_manual_has_the_same(cli):
     listed = [line.split()[0] for line in cli("explain").stdout.splitlines()]
-    assert sorted(listed) == sorted(rule.id for rule in RULES)
+    assert sorted(listed) == sorted(rule.id for rule in all_rules())
     assert "unbacked" in cli("explain", "size-one").stdout
     misspelt = cli("explain", "varying-shapes")
     assert misspelt.status == 2 and "is it varying-shape?" in misspelt.stderr

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from otel_pt2.facts.cost import Cost
-from otel_pt2.offline.load import load_runs
-from otel_pt2.report.run import Run
-from otel_pt2.trial.candidates import rival_groups
-from otel_pt2.trial.measurement import JobRun
-from otel_pt2.trial.variant import Variant
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.desk.trial.candidates import rival_groups
+from otel_pt2.desk.trial.measurement import JobRun
+from otel_pt2.desk.trial.variant import Variant
+from otel_pt2.shared.facts.cost import Cost
+from otel_pt2.shared.summary.run import Run
 from tests.support import advice
 
 pytestmark = pytest.mark.slow

@@ -2,8 +2,8 @@
 
 import pytest
 
-from otel_pt2.diagnose.compile_call import compile_call
-from otel_pt2.model.source_text import SourceFile
+from otel_pt2.shared.diagnose.compile_call import compile_call
+from otel_pt2.shared.model.source_text import SourceFile
 from tests.support import advice
 
 KEEP, WHY = "compiler.disable", "  # keeps _orig_mod; its parts stay compiled"

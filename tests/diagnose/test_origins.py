@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_pt2.model.code import is_users
+from otel_pt2.shared.model.code import is_users
 from tests.support import advice
 
 pytestmark = pytest.mark.slow

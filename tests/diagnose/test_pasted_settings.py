@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_pt2.model.findings import Fix
-from otel_pt2.report.terminal import render_settings
+from otel_pt2.shared.model.findings import Fix
+from otel_pt2.shared.summary.terminal import render_settings
 from tests.support import advice
 
 NAME = "TORCH_COMPILE_DYNAMIC_SOURCES"

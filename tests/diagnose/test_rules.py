@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_pt2.runtime.attachment import THREADS_START_AT_EXIT
+from otel_pt2.job.attachment import THREADS_START_AT_EXIT
 from tests.support import advice, jobs
 from tests.support.marks import thorough_except
 

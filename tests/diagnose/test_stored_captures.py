@@ -4,11 +4,13 @@ import ast
 import builtins
 import json
 import textwrap
+from pathlib import Path
 
 import pytest
 
-from otel_pt2.diagnose.rules import RULES
-from tests.support import advice, jobs, stored
+from otel_pt2.shared.diagnose import rules
+from otel_pt2.shared.diagnose.rules import all_rules
+from tests.support import advice, stored
 
 MISTAKES, HEALTHY = advice.programs("reported", "made"), advice.programs("healthy")
 # These need more than one run, a kill, vLLM, a GPU or seconds of work, and have own tests.
@@ -19,14 +21,15 @@ ELSEWHERE |= {"kernels-rebuilt", "load-probes-cpu", "warm-tracing", "cold-cache"
 ELSEWHERE |= {"slow-compile"}
 
 
-def test_every_rule_has_its_place_in_the_order():
-    files = (jobs.ROOT / "otel_pt2" / "diagnose" / "rules").glob("[a-z]*.py")
-    assert sorted(rule.id for rule in RULES) == sorted(f.stem.replace("_", "-") for f in files)
+def test_every_subject_has_its_place_in_the_order():
+    files = Path(rules.__file__).parent.glob("[a-z]*.py")
+    subjects = {type(rule).__module__.rpartition(".")[2] for rule in all_rules()}
+    assert subjects == {file.stem for file in files}
 
 
 def test_every_rule_has_a_program():
     named = {name for p in MISTAKES + HEALTHY for name in p.says("Rule") + p.says("Expected")}
-    assert {rule.id for rule in RULES} - ELSEWHERE == named
+    assert {rule.id for rule in all_rules()} - ELSEWHERE == named
 
 
 @pytest.mark.parametrize("program", MISTAKES + HEALTHY, ids=repr)

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import otel_pt2
-from otel_pt2.facts import break_kinds
-from otel_pt2.facts.graph_break import reason_of
-from otel_pt2.facts.guard_text.conditions import condition_of
+from otel_pt2.shared.facts import break_kinds
+from otel_pt2.shared.facts.graph_break import reason_of
+from otel_pt2.shared.facts.guard_text.conditions import condition_of
 from tests.support import advice, jobs, stored
 from tests.support.handmade import Log
 

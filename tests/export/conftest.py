@@ -1,6 +1,6 @@
 import pytest
 
-from otel_pt2 import faults
+from otel_pt2.shared import faults
 from tests.support.sender import Sender
 
 

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from deploy.stack.ports import free_port
-from otel_pt2 import faults
-from otel_pt2.export.messages import Batch
+from otel_pt2.shared import faults
+from otel_pt2.shared.export.messages import Batch
 from tests.support.receiver import RECEIVERS, GrpcReceiver, HttpReceiver
 from tests.support.sender import span_numbers
 
@@ -107,13 +107,15 @@ def test_a_full_queue_drops_the_oldest_and_counts_them(connect):
 def test_a_traces_only_backend_gets_one_line_and_a_rest_from_metrics(connect, protocol, caplog):
     with RECEIVERS[protocol](lambda call: 404 if call.signal == "metrics" else None) as receiver:
         sender = connect(receiver.environment)
-        sender.delivery.put("metrics", Batch(b"", 1))  # refused before any trace has got through
+        sender.delivery.put(
+            "metrics", Batch("metrics", b"", 1)
+        )  # refused before any trace has got through
         sender.wait()
         sender.send(1)
         assert sender.wait()
         asked = len(receiver.calls)
         for _ in range(5):
-            sender.delivery.put("metrics", Batch(b"", 1))
+            sender.delivery.put("metrics", Batch("metrics", b"", 1))
         assert len(receiver.calls) == asked
         assert sender.wait()  # a flush asks once more, with the newest
     assert (len(receiver.calls), faults.dropped) == (asked + 1, {("metric", "not_served"): 6})
@@ -130,10 +132,10 @@ def test_a_signal_that_was_not_found_is_sent_again_within_a_minute(
     with RECEIVERS[protocol](lambda call: (answers.get(call.signal) or [None]).pop()) as receiver:
         sender = connect(receiver.environment)
         for signal in (late, other):
-            sender.delivery.put(signal, Batch(b"", 1))
+            sender.delivery.put(signal, Batch(signal, b"", 1))
             sender.wait()
         monkeypatch.setattr(time, "monotonic", lambda: now() + 59)
-        sender.delivery.put(late, Batch(b"", 2))
+        sender.delivery.put(late, Batch(late, b"", 2))
         receiver.wait_for(lambda _: len(receiver.calls) == 3, timeout=20)  # with no flush
         assert sender.wait()
     assert (sender.delivery.delivered, faults.dropped.total()) == ({late: 2, other: 1}, 1)
@@ -143,7 +145,7 @@ def test_a_wrong_path_is_not_taken_for_an_unserved_signal(connect, caplog):
     with HttpReceiver() as receiver:
         sender = connect({"OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.endpoint}/wrong"})
         sender.send(3)
-        sender.delivery.put("metrics", Batch(b"", 1))
+        sender.delivery.put("metrics", Batch("metrics", b"", 1))
         assert sender.wait()
     assert sender.delivery.lost == {"traces": 3}
     assert faults.dropped == {("span", "rejected"): 3, ("metric", "not_served"): 1}

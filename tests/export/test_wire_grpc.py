@@ -15,9 +15,9 @@ from google.rpc import error_details_pb2, status_pb2
 from h2.errors import ErrorCodes
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 
-from otel_pt2.export.delivery import transport_for
-from otel_pt2.export.endpoints import endpoint_for
-from otel_pt2.export.messages import message_class
+from otel_pt2.shared.export.endpoints import endpoint_for
+from otel_pt2.shared.export.messages import message_class
+from otel_pt2.shared.export.retries import transport_for
 from tests.support.receiver import GrpcReceiver
 from tests.support.sender import span_numbers, span_request
 

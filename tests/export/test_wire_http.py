@@ -10,12 +10,12 @@ import certifi
 import pytest
 from google.rpc.status_pb2 import Status
 
-from otel_pt2 import faults
-from otel_pt2.cli.main import main
-from otel_pt2.export import transport
-from otel_pt2.export.endpoints import endpoint_for
-from otel_pt2.export.messages import message_class
-from otel_pt2.export.proxies import Proxies
+from otel_pt2.desk.cli.main import main
+from otel_pt2.shared import faults
+from otel_pt2.shared.export import transport
+from otel_pt2.shared.export.endpoints import endpoint_for
+from otel_pt2.shared.export.messages import message_class
+from otel_pt2.shared.export.transport import Proxies
 from tests.support.receiver import Answer, Certificates, HttpReceiver
 from tests.support.sender import span_numbers
 

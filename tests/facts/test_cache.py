@@ -1,9 +1,9 @@
 """The parts of a cache key that do not come from the graph."""
 
-from otel_pt2.facts.cache import ComponentParser, KeyComponents
-from otel_pt2.facts.parsing import Draft
-from otel_pt2.model.events import CacheEntryRead, Subject
-from otel_pt2.model.redaction import Redactor
+from otel_pt2.shared.facts.cache_keys import ComponentParser, KeyComponents
+from otel_pt2.shared.facts.parsing import Draft
+from otel_pt2.shared.model.events import CacheEntryRead, Subject
+from otel_pt2.shared.model.redaction import Redactor
 
 
 def test_components_are_sent_again_only_when_one_changes_comes_or_goes():

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from otel_pt2.facts.aspects import Aspect
-from otel_pt2.facts.changes import change_in
-from otel_pt2.model.stored import LINE
+from otel_pt2.shared.facts.aspects import Aspect
+from otel_pt2.shared.facts.changes import change_in
+from otel_pt2.shared.model.stored import LINE
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ LONGEST_FOR_A_PATTERN = 33_000  # a message's start and end
 EVERY_PARSER = """
 import json, sys
 from tests.support import work, hostile
-from otel_pt2 import faults
+from otel_pt2.shared import faults
 
 def work_on(text):
     work.counted.clear()

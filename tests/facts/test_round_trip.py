@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_pt2.facts.aspects import Aspect
-from otel_pt2.facts.guard_text.sources import Source, Step
-from otel_pt2.facts.kinds import FACTS
-from otel_pt2.model.compiles import Compile, Function, Phase
-from otel_pt2.model.spans import SpanIds
-from otel_pt2.offline.load import load_runs
-from otel_pt2.telemetry.conversion import compile_from, phase_span, root_span
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.shared.facts.aspects import Aspect
+from otel_pt2.shared.facts.guard_text.sources import Source, Step
+from otel_pt2.shared.model.compiles import Compile, Function, Phase
+from otel_pt2.shared.model.spans import SpanIds
+from otel_pt2.shared.telemetry.conversion import phase_span, root_span
+from otel_pt2.shared.telemetry.reading import FACTS, compile_from
 from tests.support import jobs
 
 WORDS = st.text("abcXYZ_.", min_size=1, max_size=8)
@@ -83,7 +83,9 @@ def test_the_assembler_and_a_capture_give_the_same_compiles(name, scenario, cli,
 
 
 def test_nothing_of_a_released_capture_is_lost_in_a_compile(monkeypatch):
-    monkeypatch.setattr("otel_pt2.offline.trees.upgraded", lambda compile: compile)  # it adds facts
+    monkeypatch.setattr(
+        "otel_pt2.desk.offline.trees.upgraded", lambda compile: compile
+    )  # it adds facts
     (run,) = load_runs([jobs.ROOT / "tests/fixtures/v1/before"]).runs
     (process,) = run.processes
     identity = {"pt2.job.id": run.identity("pt2.job.id")}

@@ -8,14 +8,13 @@ from traceback import FrameSummary
 import torch._dynamo  # noqa: F401 - the bridge waits for it
 
 import otel_pt2
-from otel_pt2.facts.cache_writes import cache_folder, not_saved
-from otel_pt2.facts.kernels import Kernel, KernelTimed, WorkerPool, tuned
-from otel_pt2.facts.reinplace import kept_copy
-from otel_pt2.facts.wrapper import never_ran
-from otel_pt2.model import events, features
-from otel_pt2.model.code import Frame
-from otel_pt2.model.spans import SpanIds
-from otel_pt2.runtime import bridge
+from otel_pt2.job import bridge
+from otel_pt2.shared.facts.cache import cache_folder, not_saved
+from otel_pt2.shared.facts.kernels import Kernel, KernelTimed, WorkerPool, kept_copy, tuned
+from otel_pt2.shared.facts.wrapper import never_ran
+from otel_pt2.shared.model import events, features
+from otel_pt2.shared.model.code import Frame
+from otel_pt2.shared.model.spans import SpanIds
 
 FILE = "/srv/job/train.py"
 SOURCE = """\

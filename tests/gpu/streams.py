@@ -1,14 +1,14 @@
 """Events as a large job gives them, at sizes and lengths that no test could wait for."""
 
-from otel_pt2.assemble.assembler import Assembler
-from otel_pt2.diagnose.acceptance import Acceptance
-from otel_pt2.diagnose.diagnosis import Diagnosis
-from otel_pt2.diagnose.job import Job
-from otel_pt2.facts.kernels import Kernel, KernelTimed, WorkerPool
-from otel_pt2.model import events
-from otel_pt2.model.code import Frame
-from otel_pt2.model.compiles import Collector
-from otel_pt2.settings import Settings
+from otel_pt2.shared.assemble.assembler import Assembler
+from otel_pt2.shared.diagnose.acceptance import Acceptance
+from otel_pt2.shared.diagnose.diagnosis import Diagnosis
+from otel_pt2.shared.diagnose.job import Job
+from otel_pt2.shared.facts.kernels import Kernel, KernelTimed, WorkerPool
+from otel_pt2.shared.model import events
+from otel_pt2.shared.model.code import Frame
+from otel_pt2.shared.model.compiles import Collector
+from otel_pt2.shared.settings import Settings
 
 SECOND = 10**9
 TUNING = "CachingAutotuner.benchmark_all_configs"

@@ -169,7 +169,7 @@ def test_a_graph_that_is_cut_around_an_operator(has_cuda_graphs, bridge, finding
 
 
 def test_a_graph_lost_after_warm_up_is_late_but_no_compile(bridge, findings, monkeypatch):
-    monkeypatch.setattr("otel_pt2.runtime.moments._noted", {})
+    monkeypatch.setattr("otel_pt2.job.moments._noted", {})
     inside_a_compile(lambda: None)
     otel_pt2.warmup_done()
     log_cudagraph_skip_and_bump_counter("skipping cudagraphs due to mutated inputs (1 instances)")

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch._dynamo.utils import dynamo_timed
 
-from otel_pt2.cli.main import main
+from otel_pt2.desk.cli.main import main
 from tests.gpu.streams import Stream
 from tests.support import oracle
 from tests.support.compiling import inside_a_compile

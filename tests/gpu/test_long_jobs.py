@@ -2,9 +2,9 @@
 
 import pytest
 
-from otel_pt2.facts.cudagraphs import Recordings
-from otel_pt2.facts.record import CompilationMetrics
-from otel_pt2.model.stages import traits_of
+from otel_pt2.shared.facts.cudagraphs import Recordings
+from otel_pt2.shared.facts.record import CompilationMetrics
+from otel_pt2.shared.model.stages import traits_of
 from tests.gpu.streams import TUNING, Stream
 
 

@@ -15,7 +15,7 @@ LOADED = "import sys; print([n for n in sys.modules if n.startswith(('otel', 'op
 # Stands in for the compiler's import, which is all that these ways of starting wait for.
 DECIDE = """
 import sys, otel_pt2
-from otel_pt2.runtime import bridge
+from otel_pt2.job import bridge
 bridge._attach = lambda: None
 {before}
 import torch._dynamo
@@ -56,7 +56,7 @@ def test_unless_it_is_true_nothing_is_imported(python, value):
 def test_it_only_waits_for_the_compiler_in_an_editable_install_too(python, tmp_path):
     for each in (python, install(tmp_path / "editable", "--editable")):
         done = jobs.run([each, "-I", "-c", LOADED], {"OTEL_PT2_ENABLED": " True "})
-        assert "otel_pt2.autoload.enabled" in done.stdout, done.stderr
+        assert "otel_pt2.job.autoload.enabled" in done.stdout, done.stderr
         assert done.stdout.count("otel_pt2") == done.stdout.count(",") + 1 == 4
 
 
@@ -90,7 +90,7 @@ def test_it_yields_to_what_the_job_asked_for(python, tmp_path, under_run, before
 
 def test_the_doctor_says_whether_the_bridge_would_be_on_and_under_which_id(python):
     def says(env, *command):
-        source = "from otel_pt2.cli.checks.job import *; [print(*line) for line in check_job()]"
+        source = "from otel_pt2.desk.doctor.checks import *; [print(*line) for line in check_job()]"
         return jobs.run([*command, "-c", source], env).stdout
 
     slurm = {"SLURM_JOB_ID": 42, "SLURM_STEP_ID": 3}

@@ -9,7 +9,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 import otel_pt2
-from otel_pt2.runtime import history
+from otel_pt2.job import history
 from tests.support import jobs
 
 pytestmark = pytest.mark.slow

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import otel_pt2
-from otel_pt2.facts.guard_text.failures import failed_guard
-from otel_pt2.model.redaction import Redactor
+from otel_pt2.shared.facts.guard_text.failures import failed_guard
+from otel_pt2.shared.model.redaction import Redactor
 from tests.support import jobs
 from tests.support.handmade import Log
 

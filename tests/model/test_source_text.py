@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_pt2.model.source_text import SourceFile, masked_alone
+from otel_pt2.shared.model.source_text import SourceFile, masked_alone
 
 HIDDEN = "'<redacted>'"
 

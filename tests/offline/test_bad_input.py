@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from otel_pt2 import faults
+from otel_pt2.shared import faults
 from tests.support.handmade import Log
 
 HEADER = b"V0615 15:06:40.000000 1 torch/x.py:1] "

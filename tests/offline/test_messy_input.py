@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from otel_pt2.offline import decoding
+from otel_pt2.desk.offline import decoding
 from tests.support.handmade import START, Log
 
 

@@ -9,9 +9,9 @@ import json
 
 import pytest
 
-from otel_pt2.backend.thresholds import Thresholds
-from otel_pt2.cli import trial
-from otel_pt2.trial.result import Cost, TrialResult, TrialRow
+from otel_pt2.desk.backend.thresholds import Thresholds
+from otel_pt2.desk.cli import trial
+from otel_pt2.desk.trial.result import Cost, TrialResult, TrialRow
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 from tests.support.telemetry import Telemetry

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from otel_pt2.export.delivery import Delivery
-from otel_pt2.offline.replay import outlets
+from otel_pt2.desk.replay import senders
+from otel_pt2.shared.export.delivery import Delivery
 from tests.support.handmade import START, Log
 from tests.support.receiver import RECEIVERS, HttpReceiver
 from tests.support.telemetry import Telemetry
@@ -117,14 +117,14 @@ def test_a_busy_backend_loses_nothing_though_the_queue_is_full(replay, small_que
 
 @pytest.mark.parametrize("action", [400, 404, 503, "partial"])
 def test_what_does_not_arrive_is_exit_status_1(action, replay, log, monkeypatch):
-    monkeypatch.setattr(outlets, "PATIENCE", 0.05)
+    monkeypatch.setattr(senders, "PATIENCE", 0.05)
     result, _ = replay(log, behave=lambda call: action)
     assert result.status == 1
     assert f"{1 if action == 'partial' else 5} spans" in result.stderr.splitlines()[-1]
 
 
 def test_a_dead_backend_ends_the_replay_early(replay, small_queue, monkeypatch, tmp_path):
-    monkeypatch.setattr(outlets, "PATIENCE", 0.05)
+    monkeypatch.setattr(senders, "PATIENCE", 0.05)
     result, _ = replay(long_log(tmp_path / "job.log"), behave=lambda call: 503)
     assert (
         result.status == 1 and "gave up, since the backend took nothing for 0.5 s" in result.stderr
@@ -161,5 +161,5 @@ def test_a_forbidden_destination_and_an_unwritable_one(cli, log, monkeypatch):
 
 def test_long_work_shows_progress(cli, log, monkeypatch, tmp_path):
     assert "%" not in cli("replay", log, "--capture", tmp_path / "a").stderr
-    monkeypatch.setattr("otel_pt2.offline.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("otel_pt2.desk.progress._QUIET_SECONDS", 0)
     assert "replayed 100%" in cli("replay", log, "--capture", tmp_path / "b").stderr

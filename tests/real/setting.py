@@ -8,8 +8,8 @@ import sys
 
 from deploy.stack import servers
 from deploy.stack.servers import Options, Ports
-from otel_pt2.backend import rules
-from otel_pt2.backend.thresholds import Thresholds, seconds_in
+from otel_pt2.desk.backend import rules
+from otel_pt2.desk.backend.thresholds import Thresholds, seconds_in
 from tests.stack import pager
 
 INSIDE = "OTEL_PT2_CHECK_IN_NAMESPACE"

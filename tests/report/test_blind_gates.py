@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from otel_pt2.diagnose.rules import RULES
+from otel_pt2.shared.diagnose.rules import all_rules
 from tests.support import jobs
 from tests.support.handmade import Log
 
@@ -68,11 +68,11 @@ def test_a_log_that_is_cut(gate, tmp_path, end):
 
 @pytest.mark.parametrize("method", ["check", "check_job"])
 def test_a_rule_that_crashes(gate, summary, monkeypatch, method):
-    monkeypatch.setattr(RULES[0], method, lambda _: 1 / 0, raising=False)
+    monkeypatch.setattr(all_rules()[0], method, lambda _: 1 / 0, raising=False)
     result = gate(WHOLE, WHOLE)
-    assert result.status == 2 and f"stopped the rule {RULES[0].id}" in result.stderr
+    assert result.status == 2 and f"stopped the rule {all_rules()[0].id}" in result.stderr
     run = summary(WHOLE)
-    assert RULES[0].id in run["partial"] and run["causes"]
+    assert all_rules()[0].id in run["partial"] and run["causes"]
 
 
 def test_a_fault_that_the_bridge_counted_in_the_job(gate, traces):

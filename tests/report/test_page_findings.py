@@ -10,8 +10,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from otel_pt2.report.own_source import OwnSource
-from otel_pt2.report.page.data import page_data
+from otel_pt2.desk.own_source import OwnSource
+from otel_pt2.desk.page.data import page_data
 from tests.support import jobs
 
 pytestmark = pytest.mark.slow
@@ -164,7 +164,7 @@ def test_kernels_are_listed_if_the_summary_has_them(show, job, monkeypatch):
         return data
 
     expect(show(job.capture).locator("#kernels")).to_have_count(0)
-    monkeypatch.setattr("otel_pt2.report.page.html.page_data", with_a_kernel)
+    monkeypatch.setattr("otel_pt2.desk.page.html.page_data", with_a_kernel)
     cells = show(job.capture).locator("#kernels td")
     expect(cells).to_have_text(["triton_mm", "2.0 s", "", "miss", '{"BLOCK": 64}'])
 

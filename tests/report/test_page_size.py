@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from otel_pt2.report.page import data
+from otel_pt2.desk.page import data
 from tests.support.handmade import START, Log
 
 pytestmark = pytest.mark.slow

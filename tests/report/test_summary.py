@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from otel_pt2.cli.report import summarize
+from otel_pt2.desk.cli.report import summarize
 from tests.support import jobs
 from tests.support.handmade import START, Log
 

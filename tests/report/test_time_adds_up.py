@@ -6,10 +6,10 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from otel_pt2.facts.cpu_probe import CpuProbe
-from otel_pt2.model.compiles import Compile, Function, Phase
-from otel_pt2.model.spans import SpanIds
-from otel_pt2.report.busy import describe_busy_machine
+from otel_pt2.shared.facts.cost import CpuProbe
+from otel_pt2.shared.model.compiles import Compile, Function, Phase
+from otel_pt2.shared.model.spans import SpanIds
+from otel_pt2.shared.summary.gaps import describe_busy_machine
 from tests.support import jobs
 
 pytestmark = pytest.mark.slow

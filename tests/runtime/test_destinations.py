@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import otel_pt2
-from otel_pt2.telemetry.features import HAS_EXEMPLARS
+from otel_pt2.shared.telemetry.tracer import HAS_EXEMPLARS
 from tests.support import jobs, oracle
 from tests.support.receiver import RECEIVERS, Certificates, HttpReceiver
 from tests.support.telemetry import Telemetry, attributes_of

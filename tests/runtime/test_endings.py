@@ -65,15 +65,16 @@ def test_the_end_of_a_reported_compile_arrives_before_the_job_goes_on(tmp_path):
 
 def test_a_backend_that_hangs_is_waited_for_once(tmp_path):
     source = """
-        from otel_pt2.runtime.destinations import Destinations
-        from otel_pt2.runtime.worker import Worker
+        from otel_pt2.shared.export.delivery import Delivery
+        from otel_pt2.job.worker import Worker
         def told(wait):
             def tell(self, *given):
-                print(given[-1] - time.monotonic(), is_done := wait(self, *given), flush=True)
+                deadline = next(each for each in given if type(each) is float)
+                print(deadline - time.monotonic(), is_done := wait(self, *given), flush=True)
                 return is_done
             return tell
         Worker.run = told(Worker.run)
-        Destinations.wait_for_metrics = told(Destinations.wait_for_metrics)
+        Delivery.wait = told(Delivery.wait)
         for _ in range(3):
             compile_and(lambda: time.sleep(1.6))
         os._exit(0)

@@ -19,7 +19,7 @@ import torch
 from torch._dynamo import utils
 
 import otel_pt2
-from otel_pt2 import faults
+from otel_pt2.shared import faults
 from tests.support import jobs, oracle
 from tests.support.compiling import inside_a_compile
 from tests.support.telemetry import Telemetry
@@ -307,7 +307,7 @@ def test_faults_in_the_bridge_leave_the_compile_alone(
     torch.compile(fresh_function(), backend="eager")(X)  # now all of the bridge is loaded
     utils.counters.clear()
     draw = random.Random(seed).randrange
-    x, session = X.clone().requires_grad_(), otel_pt2.runtime.bridge._attachment.session
+    x, session = X.clone().requires_grad_(), otel_pt2.job.bridge._attachment.session
     with monkeypatch.context() as injected:
         for owner, name, function in list(functions_of(package)):
             injected.setattr(owner, name, failing_once(function, draw(4)))
@@ -373,8 +373,8 @@ def test_a_pytorch_that_passes_its_hooks_one_more_argument(bridge, monkeypatch, 
 
 def test_a_thread_that_outlasts_its_session_leaves_the_next_ones_notes(bridge):
     torch.compile(fresh_function(), backend="eager")(X)
-    session = otel_pt2.runtime.bridge._attachment.session
-    notes = otel_pt2.runtime.bridge._attachment._recorder.notes
+    session = otel_pt2.job.bridge._attachment.session
+    notes = otel_pt2.job.bridge._attachment._recorder.notes
     otel_pt2.uninstrument()
     notes.note_counters()
     session._pipeline.read_notes()

@@ -16,10 +16,10 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import otel_pt2
 from deploy.stack.ports import free_port
-from otel_pt2.offline.load import load_runs
-from otel_pt2.runtime import launch
-from otel_pt2.runtime.identity import process_attributes
-from otel_pt2.runtime.options import RUN_ID
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.job import launch
+from otel_pt2.job.identity import process_attributes
+from otel_pt2.job.options import RUN_ID
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 

@@ -225,7 +225,7 @@ def test_a_disk_that_blocks_holds_up_neither_a_fork_nor_the_backend(tmp_path):
         for number in range(2):
             torch.compile(eval(f"lambda x: x + {number}"), backend="eager")(torch.ones(1))
             assert not otel_pt2.flush(timeout=1)
-        otel_pt2.runtime.worker.FORK_PATIENCE = 3600  # a fork that waits for the disk never ends
+        otel_pt2.job.worker.FORK_PATIENCE = 3600  # a fork that waits for the disk never ends
         for _ in range(5):
             if os.fork() == 0:
                 os._exit(0)

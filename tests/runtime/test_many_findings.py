@@ -4,14 +4,14 @@ from string import ascii_letters
 
 import pytest
 
-from otel_pt2 import faults
-from otel_pt2.assemble.assembler import Assembler
-from otel_pt2.model import events
-from otel_pt2.model.code import Frame
-from otel_pt2.runtime.findings import MAX_SENT, FindingReporter
-from otel_pt2.settings import Settings
-from otel_pt2.telemetry.spans import SpanWriter
-from otel_pt2.telemetry.warmup import Warmup
+from otel_pt2.job.findings import MAX_SENT, FindingReporter
+from otel_pt2.shared import faults
+from otel_pt2.shared.assemble.assembler import Assembler
+from otel_pt2.shared.model import events
+from otel_pt2.shared.model.code import Frame
+from otel_pt2.shared.settings import Settings
+from otel_pt2.shared.telemetry.spans import SpanWriter
+from otel_pt2.shared.telemetry.warmup import Warmup
 
 
 @pytest.mark.parametrize("report_every", [50, 10_000])

@@ -10,7 +10,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 import otel_pt2
-from otel_pt2.runtime import bridge as runtime
+from otel_pt2.job import bridge as runtime
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 

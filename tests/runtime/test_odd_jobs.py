@@ -15,7 +15,7 @@ def test_a_folder_or_a_module_of_the_jobs_that_is_named_triton(tmp_path, file):
     source = f"""if True:
         import sys
         sys.path.append({str(jobs.ROOT)!r})
-        from otel_pt2.autoload import enabled
+        from otel_pt2.job.autoload import enabled
         import triton
     """
     done = jobs.run([sys.executable, "-S", "-c", source], cwd=tmp_path)  # without the real one

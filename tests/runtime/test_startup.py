@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from otel_pt2.offline.load import load_runs
-from otel_pt2.report.startup_link import startup_link
-from otel_pt2.telemetry.startup import MAX_COMPILES
+from otel_pt2.desk.cli.report import startup_link
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.job.startup import MAX_COMPILES
 from tests.support import jobs, oracle
 from tests.support.receiver import HttpReceiver
 

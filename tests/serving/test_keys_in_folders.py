@@ -5,9 +5,9 @@ import pickle
 
 import pytest
 
-from otel_pt2.model.code import is_users
-from otel_pt2.sources.live import cache_folder
-from otel_pt2.sources.live.engines import vllm_keys
+from otel_pt2.job.hooks import cache_folder
+from otel_pt2.job.hooks.engines import vllm_keys
+from otel_pt2.shared.model.code import is_users
 
 KEY = {"gm": "graph", "example_inputs[0]": "2x2", "torch_version": "a", "inductor_config[x]": "1"}
 

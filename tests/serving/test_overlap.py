@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_pt2.assemble.assembler import Assembler
-from otel_pt2.model.compiles import Collector
-from otel_pt2.model.events import PhaseEnded, PhaseStarted
-from otel_pt2.model.stages import CACHE_HIT, LOAD
-from otel_pt2.settings import Settings
+from otel_pt2.shared.assemble.assembler import Assembler
+from otel_pt2.shared.model.compiles import Collector
+from otel_pt2.shared.model.events import PhaseEnded, PhaseStarted
+from otel_pt2.shared.model.stages import CACHE_HIT, LOAD
+from otel_pt2.shared.settings import Settings
 from tests.support import jobs
 
 SECOND = 10**9

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from otel_pt2.diagnose.rules import cold_cache, warm_tracing
+from otel_pt2.shared.diagnose.rules import caches
 from tests.support import jobs
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("replicas")]
@@ -69,7 +69,7 @@ def counted(start, group, name):
 
 
 def test_an_empty_cache_is_expected_and_fails_no_gate(cold, warm, cli, monkeypatch):
-    monkeypatch.setattr(cold_cache, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(caches, "LEAST_MISSED", 0)
     (run,) = cli("report", "--json", cold.capture).json["runs"]
     assert (rules(run), run["suggested"], run["late_compiles"]) == (["varying-shape"], [], 1)
     (keep,), (mistake,) = run["expected"], run["causes"]
@@ -81,7 +81,7 @@ def test_an_empty_cache_is_expected_and_fails_no_gate(cold, warm, cli, monkeypat
 
 
 def test_a_copied_folder_is_warm(warm, summary, monkeypatch):
-    monkeypatch.setattr(cold_cache, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(caches, "LEAST_MISSED", 0)
     run = summary(warm.capture)
     assert (run["cache"], rules(run), sent(warm)) == ("warm", [], {})
     assert "cold-cache" not in rules(run, "expected")
@@ -91,7 +91,7 @@ def test_a_copied_folder_is_warm(warm, summary, monkeypatch):
 
 
 def test_a_warm_start_says_that_it_still_traces(cold, warm, summary, monkeypatch):
-    monkeypatch.setattr(warm_tracing, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(caches, "LEAST_TRACING", 0)
     run = summary(warm.capture)
     assert rules(run, "suggested") == ["warm-tracing"]
     assert 0 < run["suggested"][0]["saving"] <= run["stages"]["dynamo"]

@@ -5,13 +5,13 @@ import socket
 
 import pytest
 
-from otel_pt2.cli.checks.engines import check_engines
-from otel_pt2.diagnose.job import Job
-from otel_pt2.export.endpoints import endpoint_for
-from otel_pt2.facts.mismatch import EngineKey
-from otel_pt2.model.engines import CONFIG, VARIABLES
-from otel_pt2.runtime import server
-from otel_pt2.sources.live.engines.vllm_server import model_name
+from otel_pt2.desk.doctor.checks import check_engines
+from otel_pt2.job import server
+from otel_pt2.job.hooks.engines.vllm_server import model_name
+from otel_pt2.shared.diagnose.job import Job
+from otel_pt2.shared.export.endpoints import endpoint_for
+from otel_pt2.shared.facts.cache_keys import EngineKey
+from otel_pt2.shared.model.engines import CONFIG, VARIABLES
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from otel_pt2.diagnose.rules import cold_cache
-from otel_pt2.sources.live.engines.vllm import HOOKS
-from otel_pt2.sources.live.probe import is_present
+from otel_pt2.desk.doctor.probe import is_present
+from otel_pt2.job.hooks.engines.vllm import HOOKS
+from otel_pt2.shared.diagnose.rules import caches
 from tests.support import jobs
 
 pytestmark = [pytest.mark.slow, pytest.mark.vllm]
@@ -112,7 +112,7 @@ def test_each_piece_has_its_index_and_range_and_the_reused_are_counted(start):
 
 
 def test_a_cold_start_names_vllms_own_cache(start, summary, monkeypatch):
-    monkeypatch.setattr(cold_cache, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(caches, "LEAST_MISSED", 0)
     (keep,) = summary(start("cold").capture)["expected"]
     assert "VLLM_CACHE_ROOT" in keep["advice"] and keep["file"] == str(JOB)
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from otel_pt2.cli.checks.engines import check_engines
+from otel_pt2.desk.doctor.checks import check_engines
 from tests.serving.test_vllm import SETTINGS, start  # noqa: F401 - a fixture
 from tests.support import jobs
 from tests.support.receiver import GrpcReceiver, HttpReceiver

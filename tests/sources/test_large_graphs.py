@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from otel_pt2.sources.live import graphs, guards
+from otel_pt2.job.hooks import graphs, guards
 
 
 class Block(nn.Linear):

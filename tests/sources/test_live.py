@@ -291,7 +291,7 @@ def test_a_failed_compiled_autograd_capture_does_not_stay_in_flight(bridge, then
     torch._dynamo.utils.get_chromium_event_logger().reset()  # PyTorch's own stack is stale too
     if then == "waits":  # the sampler notices, and leaves this thread's own stack to it
         bridge.receiver.wait_for(lambda telemetry: telemetry.roots("compiled_autograd"))
-        assert threading.get_ident() in otel_pt2.runtime.bridge._attachment._recorder.open
+        assert threading.get_ident() in otel_pt2.job.bridge._attachment._recorder.open
     torch.compile(project, backend="eager")(X)
     telemetry = bridge.received()
     assert [(kind, outcome) for kind, _, outcome in telemetry.outline()] == [

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from otel_pt2.facts.cudagraphs import CAUSES, SKIP_KINDS
-from otel_pt2.model import stages
-from otel_pt2.sources.live.probe import is_present
-from otel_pt2.sources.live.table import HOOKS, by_owner
+from otel_pt2.desk.doctor.probe import is_present
+from otel_pt2.job.hooks.table import HOOKS, by_owner
+from otel_pt2.shared.facts.cudagraphs import CAUSES, SKIP_KINDS
+from otel_pt2.shared.model import stages
 from tests.support import jobs
 
 NAMES = [name for hook in HOOKS for name in (*hook.wraps, *hook.reads)]
@@ -53,7 +53,7 @@ def test_a_reason_that_only_a_gpu_gives_still_has_its_wording(kind):
 
 def test_the_table_has_each_private_name_that_the_hooks_spell():
     listed = set(re.findall(r"\w+", " ".join(NAMES)))
-    trees = [ast.parse(p.read_text()) for p in (jobs.ROOT / "otel_pt2/sources/live").glob("*.py")]
+    trees = [ast.parse(p.read_text()) for p in (jobs.ROOT / "otel_pt2/job/hooks").glob("*.py")]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
     others = {

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from otel_pt2.model.events import StackSampled
-from otel_pt2.sources.live.recorder import Recorder
-from otel_pt2.sources.live.sampler import Sampler
+from otel_pt2.job.hooks.recorder import Recorder
+from otel_pt2.job.hooks.sampler import Sampler
+from otel_pt2.shared.model.events import StackSampled
 
 LONGEST_GAP = 1.5
 

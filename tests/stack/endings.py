@@ -4,7 +4,7 @@ import dataclasses
 import signal
 from pathlib import Path
 
-from otel_pt2.backend.endings import HEARD
+from otel_pt2.desk.backend.endings import HEARD
 from tests.stack import fleet
 
 JOB = Path(__file__).with_name("ending_job.py")

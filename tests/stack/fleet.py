@@ -13,9 +13,9 @@ from pathlib import Path
 
 from deploy.stack.client import Jaeger, Prometheus, wait_for
 from deploy.stack.servers import url
-from otel_pt2.backend.cold_starts import STARTS
-from otel_pt2.backend.promql import AGE
-from otel_pt2.backend.thresholds import Thresholds
+from otel_pt2.desk.backend.cold_starts import STARTS
+from otel_pt2.desk.backend.promql import AGE
+from otel_pt2.desk.backend.thresholds import Thresholds
 from tests.support import jobs
 from tests.support.telemetry import Telemetry
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import yaml
 
 from deploy.stack import DEPLOY
-from otel_pt2.backend.thresholds import seconds_in
+from otel_pt2.desk.backend.thresholds import seconds_in
 
 SHIPPED = DEPLOY / "prometheus" / "alertmanager.yml"
 

@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from deploy.stack.client import wait_for
-from otel_pt2.backend.alerts import alerts
-from otel_pt2.backend.promql import SIZE
+from otel_pt2.desk.backend.alerts import alerts
+from otel_pt2.desk.backend.promql import SIZE
 from tests.stack.dashboards import BOARDS
 from tests.stack.fleet import HOST, LIMITS, ODD_NAME, PATIENCE
 

@@ -12,7 +12,7 @@ from jsonschema import Draft7Validator
 
 from deploy.prometheus.generate_rules import KUBERNETES_RULES, RULES, render_for_kubernetes
 from deploy.stack import DEPLOY, REPOSITORY, StackError, schemas
-from otel_pt2.backend.thresholds import Thresholds
+from otel_pt2.desk.backend.thresholds import Thresholds
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kubernetes")]
 

@@ -8,7 +8,7 @@ import pytest
 
 from deploy.stack import REPOSITORY
 from deploy.stack.client import wait_for
-from otel_pt2.facts.progress import STALL
+from otel_pt2.shared.facts.progress import STALL
 from tests.stack.dashboards import TARGETS, VARIABLES, filled_in, label_values
 from tests.stack.fleet import JOB as FLEET_JOB
 from tests.support.jobs import run_python
@@ -126,7 +126,8 @@ def exported(filled, captures, tmp_path_factory):
         [FLEET_JOB, "--inductor"],
         {"OTEL_PT2_CAPTURE": captures / "cold", "TORCHINDUCTOR_CACHE_DIR": cache},
         # So that it has a suggestion.
-        prelude="from otel_pt2.diagnose import cost; cost.LEAST_RATIO = cost.LEAST_EXCESS = -9",
+        prelude="from otel_pt2.shared.diagnose import cost\n"
+        "cost.LEAST_RATIO = cost.LEAST_EXCESS = -9",
     )
     values = defaultdict(list)
 

@@ -15,10 +15,10 @@ import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from otel_pt2.model import findings
-from otel_pt2.model.names import MASK
-from otel_pt2.offline.load import load_runs
-from otel_pt2.report.summary import summarize_run
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.shared.model import findings
+from otel_pt2.shared.model.names import MASK
+from otel_pt2.shared.summary.summary import summarize_run
 from tests.support import jobs
 
 FOLDER = jobs.ROOT / "tests" / "diagnose" / "programs"

@@ -1,16 +1,17 @@
 """Puts one text in every place where PyTorch or the job gives the bridge text of any length."""
 
-from otel_pt2.assemble.assembler import Assembler
-from otel_pt2.diagnose.acceptance import Acceptance
-from otel_pt2.diagnose.diagnosis import Diagnosis
-from otel_pt2.diagnose.job import Job
-from otel_pt2.facts.artifact import artifact_of
-from otel_pt2.facts.reinplace import kept_copy
-from otel_pt2.model import events
-from otel_pt2.model.code import Frame
-from otel_pt2.model.compiles import Collector
-from otel_pt2.settings import Settings
-from otel_pt2.telemetry.conversion import compile_from, root_span
+from otel_pt2.shared.assemble.assembler import Assembler
+from otel_pt2.shared.diagnose.acceptance import Acceptance
+from otel_pt2.shared.diagnose.diagnosis import Diagnosis
+from otel_pt2.shared.diagnose.job import Job
+from otel_pt2.shared.facts.kernels import kept_copy
+from otel_pt2.shared.facts.record import artifact_of
+from otel_pt2.shared.model import events
+from otel_pt2.shared.model.code import Frame
+from otel_pt2.shared.model.compiles import Collector
+from otel_pt2.shared.settings import Settings
+from otel_pt2.shared.telemetry.conversion import root_span
+from otel_pt2.shared.telemetry.reading import compile_from
 
 # Repeated, each is a worst case for some pattern or loop.
 FRAGMENTS = [

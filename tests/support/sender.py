@@ -2,9 +2,10 @@
 
 import time
 
-from otel_pt2.export.delivery import Delivery
-from otel_pt2.export.endpoints import usable_endpoints
-from otel_pt2.export.messages import message_class, to_batches
+from otel_pt2.shared.export.delivery import Delivery
+from otel_pt2.shared.export.endpoints import usable_endpoints
+from otel_pt2.shared.export.messages import message_class, to_batches
+from otel_pt2.shared.export.retries import channels_to
 
 
 def span_request(numbers, size=10):
@@ -21,7 +22,7 @@ def span_numbers(receiver):
 
 class Sender:
     def __init__(self, **options):
-        self.delivery = Delivery(usable_endpoints().values(), **options)
+        self.delivery = Delivery(channels_to(usable_endpoints().values()), **options)
         self.count = 0
 
     def put(self, signal, request):

@@ -14,8 +14,8 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from otel_pt2.offline.load import load_runs
-from otel_pt2.report.summary import summarize_run
+from otel_pt2.desk.offline.load import load_runs
+from otel_pt2.shared.summary.summary import summarize_run
 from tests.support import advice, jobs
 
 FOLDER = jobs.ROOT / "tests" / "diagnose" / "captures"

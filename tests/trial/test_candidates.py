@@ -2,9 +2,9 @@
 
 import pytest
 
-from otel_pt2.trial.candidates import rival_groups
-from otel_pt2.trial.measurement import JobRun
-from otel_pt2.trial.variant import Variant
+from otel_pt2.desk.trial.candidates import rival_groups
+from otel_pt2.desk.trial.measurement import JobRun
+from otel_pt2.desk.trial.variant import Variant
 from tests.support import jobs
 
 pytestmark = pytest.mark.slow

@@ -19,8 +19,8 @@ NOBODY, PROJECT_GROUP = 65534, 4242
 DRIVER = """
 import subprocess, sys
 from pathlib import Path
-from otel_pt2.trial.isolation.sandbox import Sandbox
-from otel_pt2.trial.scratch import scratch_folder
+from otel_pt2.desk.trial.isolation.sandbox import Sandbox
+from otel_pt2.desk.trial.files import scratch_folder
 
 with scratch_folder() as scratch:
     command = ["sh", "-ec", *sys.argv[2:]]

@@ -8,9 +8,9 @@ import random
 import pytest
 import torch
 
-from otel_pt2.trial import agreement
-from otel_pt2.trial.inside import outputs
-from otel_pt2.trial.measurement import JobRun, Returned
+from otel_pt2.desk.trial import agreement
+from otel_pt2.desk.trial.inside import outputs
+from otel_pt2.desk.trial.measurement import JobRun, Returned
 
 VALUES = torch.rand(300, 200, generator=torch.Generator().manual_seed(0)) + 1
 

@@ -4,13 +4,12 @@ import subprocess
 
 import pytest
 
-from otel_pt2.diagnose.rules import ORDER
-from otel_pt2.model.code import Place
-from otel_pt2.model.findings import Edit, Fix
-from otel_pt2.trial.candidates import RULES_ON_SIZES
-from otel_pt2.trial.own_patch import patched
-from otel_pt2.trial.rivals import CompileSite
-from otel_pt2.trial.variant import CannotApplyError, Variant
+from otel_pt2.desk.trial.candidates import RULES_ON_SIZES
+from otel_pt2.desk.trial.rivals import CompileSite
+from otel_pt2.desk.trial.variant import CannotApplyError, Variant, patched
+from otel_pt2.shared.diagnose.rules import all_rules
+from otel_pt2.shared.model.code import Place
+from otel_pt2.shared.model.findings import Edit, Fix
 
 SOURCE = '# A job\nimport torch\nname = "café"; net = torch.compile(net)'
 EDITED = '# A job\nimport torch\nprint(1)\nname = "café"; net = net\nnet.compile()'
@@ -179,4 +178,4 @@ def test_sizes_from_a_fix_are_told_from_the_users_own(tmp_path, source, dynamic)
 
 
 def test_the_rules_that_have_rivals_exist():
-    assert set(RULES_ON_SIZES) <= set(ORDER)
+    assert set(RULES_ON_SIZES) <= {rule.id for rule in all_rules()}

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from otel_pt2.trial.inside import devices
-from otel_pt2.trial.measurement import JobRun
-from otel_pt2.trial.plan import OPTIMIZER
+from otel_pt2.desk.trial.inside import devices
+from otel_pt2.desk.trial.measurement import JobRun
+from otel_pt2.desk.trial.plan import OPTIMIZER
 from tests.support import jobs
 
 START = """

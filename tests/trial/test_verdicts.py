@@ -9,17 +9,17 @@ from types import MappingProxyType, SimpleNamespace
 
 import pytest
 
-from otel_pt2.trial import timing
-from otel_pt2.trial.judge import Judge
-from otel_pt2.trial.measurement import JobRun, Returned
-from otel_pt2.trial.plan import WARM_UP_STEPS, is_eager_turn
-from otel_pt2.trial.progress import Narrator
-from otel_pt2.trial.result import Cost, TrialResult, result_of
-from otel_pt2.trial.runner import CutShortError
-from otel_pt2.trial.search import Search
-from otel_pt2.trial.terminal import render_result
-from otel_pt2.trial.variant import Variant
-from otel_pt2.trial.weighing import Saving
+from otel_pt2.desk.trial import timing
+from otel_pt2.desk.trial.judge import Judge
+from otel_pt2.desk.trial.measurement import JobRun, Returned
+from otel_pt2.desk.trial.plan import WARM_UP_STEPS, is_eager_turn
+from otel_pt2.desk.trial.progress import Narrator
+from otel_pt2.desk.trial.result import Cost, TrialResult, result_of
+from otel_pt2.desk.trial.runner import CutShortError
+from otel_pt2.desk.trial.search import Search
+from otel_pt2.desk.trial.terminal import render_result
+from otel_pt2.desk.trial.variant import Variant
+from otel_pt2.desk.trial.weighing import Saving
 
 
 def step_times(chance, share, steps=200, speed=None):

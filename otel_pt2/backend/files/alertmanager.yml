@@ -1,1 +1,0 @@
-../../../deploy/prometheus/alertmanager.yml

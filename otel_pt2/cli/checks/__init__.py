@@ -1,1 +1,0 @@
-"""Check out why telemetry does not arrive."""

@@ -1,0 +1,1 @@
+"""Sends logs and captures over OTLP."""

@@ -1,0 +1,1 @@
+"""Turns the hooks of a running PyTorch into events."""

@@ -1,1 +1,0 @@
-"""Spans in, answers out: a run's summary, its page, and the difference between two runs."""

@@ -1,1 +1,0 @@
-"""The bridge inside a job: its start, its thread, its destinations and its end."""

@@ -1,1 +1,0 @@
-"""Sources turn what PyTorch does, or did, into events."""

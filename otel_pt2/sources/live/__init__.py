@@ -1,1 +1,0 @@
-"""Turns the hooks of a running PyTorch into events. Nothing else touches `torch`."""
