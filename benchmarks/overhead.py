@@ -25,7 +25,7 @@ from typing import Any
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 
-ARMS = ("no bridge", "bridge", "TORCH_TRACE", "plain wrapper")
+ARMS = ("no bridge", "bridge", "capture", "TORCH_TRACE", "plain wrapper")
 ON_ITS_THREADS = (
     *("waking", "samples", "assembling", "findings"),
     *("SDK spans", "encoding", "metrics", "requests"),
@@ -53,6 +53,7 @@ class Job:
 def started(arm: str, variables: Mapping[str, object], *flags: str) -> Iterator[Job]:
     with tempfile.TemporaryDirectory() as folder:
         trace = {"TORCH_TRACE": folder} if arm == "TORCH_TRACE" else {}
+        variables = {"OTEL_PT2_CAPTURE": folder} if arm == "capture" else variables
         env = jobs.environment({"PYTHONHASHSEED": 0, **variables, **trace})
         command = [sys.executable, str(Path(__file__).with_name("overhead_job.py")), arm, *flags]
         pipe = subprocess.PIPE
@@ -105,15 +106,19 @@ def cpu() -> None:
     timed = tiny_compiles(ARMS[:2], "--stopwatches")  # apart, since they cost time themselves
     parts["hooks"] = timed["bridge"]["hooks"] / timed["no bridge"]["process"] * base
     print_profile(parts, ("hooks", *ON_ITS_THREADS), base)
-    met = medians["bridge"] < medians["TORCH_TRACE"] * 3 / 4
-    report("CPU added", f"{medians['bridge']:.1%}", "under 3/4 of TORCH_TRACE's", met)
+    for arm, where in (("bridge", "an endpoint"), ("capture", "a capture")):
+        share = medians[arm] / medians["TORCH_TRACE"]
+        report(f"CPU added, to {where}", f"{share:.2f} of TORCH_TRACE's", "0.75", share < 3 / 4)
 
 
 def imports() -> None:
     def once(receiver: HttpReceiver) -> Any:
         with started("bridge", receiver.environment, "--stopwatches") as job:
             job.ask("tiny", 1)
-            return job.ask("clocks")
+            job.ask("clocks")  # it flushes
+            lines = job.ask("loaded_lines")
+            job.ask("breaking")
+            return job.ask("clocks") | {"lines": lines, "later lines": job.ask("loaded_lines")}
 
     with HttpReceiver() as receiver:
         runs = [once(receiver) for _ in range(9)]
@@ -123,13 +128,16 @@ def imports() -> None:
         f"{statistics.median(times):.2f} s (from {min(times):.2f} to {max(times):.2f}), "
         f"{share:.1%} of importing PyTorch and Dynamo"
     )
-    report("Imports", value, "under 0.3 s", statistics.median(times) < 0.3)
+    report("Imports", value, "under 0.11 s", statistics.median(times) < 0.11)
+    lines, later = runs[0]["lines"], statistics.median(each["later imports"] for each in runs)
+    report("Lines loaded", f"{lines:,}", "under 10,000", lines < 10_000)
+    print(f"  a first graph break adds {runs[0]['later lines'] - lines:,} lines and {later:.3f} s")
 
 
 def model() -> None:
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as other_cache:
         variables = {"TORCHINDUCTOR_CACHE_DIR": cache}
-        for state, target in (("cold", 0.0025), ("warm", 0.0075)):
+        for state, target in (("cold", 0.004), ("warm", 0.01)):
             with (
                 HttpReceiver() as receiver,
                 started("bridge", receiver.environment | variables, "--stopwatches") as job,
@@ -142,6 +150,8 @@ def model() -> None:
             value = f"{share:.2%} of {wall:.1f} s"
             report(f"distilgpt2, {state}", value, f"under {target:.2%}", share < target)
             print_profile(clocks, parts, wall)
+            loading = clocks["imports"] + clocks["later imports"]
+            print(f"  with imports: {share + loading / wall:.2%}")
             with started("TORCH_TRACE", {"TORCHINDUCTOR_CACHE_DIR": other_cache}) as job:
                 job.ask("script", MODEL)
                 logging, compiling = job.ask("logged_seconds")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import json
+import os
 import pkgutil
 import runpy
 import sys
@@ -37,20 +38,22 @@ HOOKED = [
 ]
 # The work of the bridge's thread. What these leave of its time is waking and planning.
 PARTS = {
-    "sources.live.sampler:Sampler.look": "samples",
-    "runtime.pipeline:Pipeline.read_notes": "assembling",
-    "runtime.findings:FindingReporter.compile_finished": "findings",
-    "runtime.findings:FindingReporter.report": "findings",
-    "telemetry.tracer:TracerSink.begin": "SDK spans",
-    "telemetry.tracer:TracerSink.write": "SDK spans",
-    "runtime.destinations:Destinations.send_spans": "encoding",
-    "telemetry.metrics:MetricWriter.compile_finished": "metrics",
-    "runtime.pipeline:Pipeline.send_metrics": "metrics",
+    "job.hooks.sampler:Sampler.look": "samples",
+    "job.pipeline:Pipeline.read_notes": "assembling",
+    "job.findings:FindingReporter.compile_finished": "findings",
+    "job.findings:FindingReporter.report": "findings",
+    "shared.telemetry.tracer:TracerSink.begin": "SDK spans",
+    "shared.telemetry.tracer:TracerSink.write": "SDK spans",
+    "shared.export.outputs:Outputs.send_spans": "encoding",
+    "shared.export.capture:Capture.write": "encoding",
+    "shared.telemetry.metrics:MetricWriter.compile_finished": "metrics",
+    "job.metrics:MetricReporter.send": "metrics",
 }
 parts_ns: Counter[str] = Counter()  # each without the parts inside it
 spent_ns = [0]  # CPU time on the job's threads, between the outer and the inner stopwatches
 longest_ns = [0]  # of one hook
 imports_ns = [0]  # the part of it up to the first phase's start, where the bridge loads
+later_imports_ns = [0]  # at the first break, recompile, failure or bypass; not a part of it
 full_collections_ns: Counter[str] = Counter()  # by the name of the thread that they fell on
 collecting: list[None] = []  # not empty during one
 
@@ -64,8 +67,10 @@ def note_full_collection(phase: str, info: dict[str, int]) -> None:
 
 
 def own_time_ns() -> int:
-    """This thread's CPU time, without full collections."""
-    return time.thread_time_ns() - full_collections_ns[threading.current_thread().name]
+    """This thread's CPU time, without full collections and the bridge's later imports."""
+    thread = threading.current_thread()
+    later = later_imports_ns[0] if thread is threading.main_thread() else 0
+    return time.thread_time_ns() - full_collections_ns[thread.name] - later
 
 
 def add_stopwatches(sign: int) -> None:
@@ -107,11 +112,25 @@ def time_part(path: str, part: str) -> None:
     setattr(owner, name, call)
 
 
+def time_later_imports() -> None:
+    owner = pkgutil.resolve_name("otel_pt2.job.session:Session")
+    original = owner.prepare_for_trouble
+
+    def call(session: Any) -> None:
+        started = own_time_ns()
+        original(session)
+        later_imports_ns[0] += own_time_ns() - started
+
+    owner.prepare_for_trouble = call
+
+
 def start_bridge() -> Callable[[], object]:
     import otel_pt2
 
     for path, part in PARTS.items():
-        time_part(path, part)
+        if "capture" not in path or "OTEL_PT2_CAPTURE" in os.environ:  # or else it would load it
+            time_part(path, part)
+    time_later_imports()
     otel_pt2.instrument()
     return lambda: otel_pt2.flush(timeout=120)
 
@@ -202,6 +221,7 @@ def clocks() -> dict[str, float]:
         "process": time.process_time_ns(),
         "full collections": full_collections_ns.total(),
         "imports": imports_ns[0],
+        "later imports": later_imports_ns[0],
         "PyTorch's imports": STARTED_NS,
         "hooks": spent_ns[0] - imports_ns[0],
         **{part: parts_ns[part] for part in PARTS.values()},
@@ -209,6 +229,15 @@ def clocks() -> dict[str, float]:
         "requests": sum(threads.values()),
     }
     return {name: value / 1e9 for name, value in nanoseconds.items()}
+
+
+def loaded_lines() -> int:
+    files = [each.__file__ for name, each in sys.modules.items() if name.startswith("otel_pt2")]
+    return sum(len(Path(file or "").read_text().splitlines()) for file in files)
+
+
+def breaking() -> None:
+    torch.compile(lambda x: torch._dynamo.graph_break(), backend="eager")(torch.ones(4))
 
 
 def logged_seconds() -> tuple[float, float]:
@@ -235,7 +264,8 @@ if __name__ == "__main__":
     if with_stopwatches:
         add_stopwatches(-1)
     began = own_time_ns()
-    flush = {"bridge": start_bridge, "plain wrapper": start_plain_wrapper}.get(arm, lambda: bool)()
+    starts = {"bridge": start_bridge, "capture": start_bridge, "plain wrapper": start_plain_wrapper}
+    flush = starts.get(arm, lambda: bool)()
     spent_ns[0] += own_time_ns() - began
     if with_stopwatches:
         add_stopwatches(+1)

@@ -14,7 +14,6 @@ TOLD_SINCE = {
     "gru_tagger": ((2, 11), "suppressed-error"),
     "inner_class": ((2, 9), "suppressed-error"),
     "limit_per_thread": ((2, 12), "varying-type"),
-    "parameter_shapes": ((2, 9), "varying-shape"),
     "numbered_layers": ((2, 9), "layer-index"),  # with its other fix, for lack of the line
 }
 # A setting, code and words. Every day, stored captures stand in for the other programs.

@@ -73,7 +73,7 @@ def traced(rows):
     tensors = {"L['x']": ((rows, 4), (4, 1), ())}
     checks = ["L['tag'] == 'a secret'"]
     rest = False, None, 0, "", (), [], False
-    notes.append(events.Traced(1, [CODE], checks, read, [], (), (), tensors, {}, *rest))
+    notes.append(events.Traced(1, [CODE], checks, read, [], (), tensors, {}, *rest))
 
 
 def record(id, **fields):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from otel_pt2.shared.diagnose.rules import all_rules
+from otel_pt2.shared.diagnose.rules import cost_rules, trouble_rules
 from tests.support import jobs
 from tests.support.handmade import Log
 
@@ -66,13 +66,17 @@ def test_a_log_that_is_cut(gate, tmp_path, end):
     assert (gate(whole, whole).status, gate(whole, tmp_path / "cut.log").status) == (0, 2)
 
 
-@pytest.mark.parametrize("method", ["check", "check_job"])
-def test_a_rule_that_crashes(gate, summary, monkeypatch, method):
-    monkeypatch.setattr(all_rules()[0], method, lambda _: 1 / 0, raising=False)
+@pytest.mark.parametrize(
+    ("rules", "method"),
+    [(trouble_rules, "check"), (cost_rules, "check"), (cost_rules, "check_job")],
+)
+def test_a_rule_that_crashes(gate, summary, monkeypatch, rules, method):
+    rule = rules()[0]
+    monkeypatch.setattr(rule, method, lambda _: 1 / 0)
     result = gate(WHOLE, WHOLE)
-    assert result.status == 2 and f"stopped the rule {all_rules()[0].id}" in result.stderr
+    assert result.status == 2 and f"stopped the rule {rule.id}" in result.stderr
     run = summary(WHOLE)
-    assert all_rules()[0].id in run["partial"] and run["causes"]
+    assert rule.id in run["partial"] and run["causes"]
 
 
 def test_a_fault_that_the_bridge_counted_in_the_job(gate, traces):

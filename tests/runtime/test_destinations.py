@@ -1,6 +1,8 @@
 """Where telemetry goes: the standard variables, the application's providers, captures."""
 
 import json
+import re
+import sys
 
 import pytest
 import torch
@@ -248,6 +250,24 @@ def test_the_applications_logger_provider_gets_the_events(bridge):
     assert [each for each in found if each[1] == "pt2.graph_break"] == [
         (root.span_id, "pt2.graph_break", root.events_named("pt2.graph_break")[0])
     ]
+
+
+@pytest.mark.parametrize("protocol", RECEIVERS)
+def test_the_official_exporters_send_everything_as_the_manual_sets_them_up(protocol, tmp_path):
+    page = (jobs.ROOT / "docs/reference/settings.md").read_text()
+    set_up = re.search(r"(?s)### The official exporters.*?```python\n(.*?)```", page)[1]
+    set_up = set_up.replace("proto.http", f"proto.{protocol}")
+    job = "import torch\ntorch.compile(torch.nn.Linear(1, 1), backend='aot_eager')(torch.ones(1))"
+    program = jobs.script(tmp_path, f"{set_up}\n{job}.backward()")
+    with RECEIVERS[protocol]() as receiver:
+        env = {**receiver.environment, "OTEL_PT2_CAPTURE": tmp_path / "capture"}
+        done = jobs.run([sys.executable, program], env)
+    assert (done.returncode, jobs.bridge_lines(done.stderr)) == (0, [])
+    sent, captured = receiver.telemetry, Telemetry.from_capture(tmp_path / "capture")
+    assert [root["pt2.compile.kind"] for root in sent.roots()] == ["forward", "backward"]
+    assert sent.by_id.keys() == captured.by_id.keys()
+    assert sent.total("pt2.compile.duration") == len(captured.all_roots())
+    assert not any("otel-pt2" in call.headers["user-agent"] for call in receiver.calls)
 
 
 SEEDED_JOB = """

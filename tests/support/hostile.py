@@ -56,7 +56,7 @@ def _events(text, number):
     tensors = {key: ((2 + number,), (1,), ())}
     conditions = [f"{key}.size()[0] > {text}", f"{key}.size()[0] > 1  # {text}"]
     module = False, None, 0, text, (text,), [key] * number, False
-    yield events.Traced(0, [], checks, {}, conditions, (), (), tensors, {key: number}, *module)
+    yield events.Traced(0, [], checks, {}, conditions, (), tensors, {key: number}, *module)
     yield events.CountersMoved(0, {(group, text): 1 for group in ("graph_break", "aten_mm_info")})
     yield events.PhaseEnded(0, 4, text, metadata={"more": text})
     fields = ("fail_reason", "recompile_reason", "co_filename", text)

@@ -38,7 +38,7 @@ def hook_lookups(patches: Patches, recorder: Recorder, log_instant: Slot) -> Non
         _: Any, event_name: str, time_ns: int, metadata: Any = None, *args: Any, **kwargs: Any
     ) -> None:
         if "_cache_" in event_name:
-            take = recorder.note_trouble if event_name.endswith("_bypass") else recorder.note
+            take = recorder.note_trouble if event_name.endswith("bypass") else recorder.note
             take(Instant(get_ident(), time_ns, event_name, dict(metadata or {})))
         if event_name == "autograd_cache_miss" and type(key := metadata.get("key")) is str:
             note_miss(key)

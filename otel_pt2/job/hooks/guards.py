@@ -61,7 +61,6 @@ def _traced(manager: Any, f_code: Any, graph: Any, shapes: Any) -> Traced:
         stacks=stacks,
         conditions=[part for guard in on_sizes for part in guard.verbose_code_parts()],
         enums={name for name, kind in classes.items() if isinstance(kind, enum.EnumMeta)},
-        parameters={name for name, kind in classes.items() if kind is torch.nn.Parameter},
         tensors={
             _name(source): _sizes(found["size"] or (), found["stride"] or ())
             for source, found in islice(graph.input_source_to_sizes_strides.items(), MAX_TENSORS)

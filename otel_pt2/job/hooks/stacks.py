@@ -6,7 +6,6 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from itertools import takewhile
 from types import CodeType, FrameType
 from typing import TypeVar
 
@@ -16,7 +15,8 @@ from otel_pt2.shared.model.stages import ONE_OFF, SYMBOLIC, traits_of
 MAX_FRAMES = 64
 SPARE_OBJECTS = 64  # for threads that Python did not start
 
-_ONE_OFF = re.compile(r"cpu_vec_isa\.py | (lazy_init|torch_key|get_system)$|otel_pt2.job.(?!hooks)")
+_ONE_OFF = re.compile(r"^<frozen importlib|cpu_vec_isa\.py$|otel_pt2.job.(?!hooks)")
+_DONE_ONCE = ("lazy_init", "torch_key", "get_system")
 _SYMBOLIC = re.compile(r"[/\\]_?sympy[/\\]|sym_node\.py$")
 _ENTRIES = ("convert_frame.py", "runtime_wrappers.py")  # of a forward's and a backward's compile
 _T = TypeVar("_T")
@@ -55,18 +55,22 @@ def working_frame(frame: FrameType) -> Frame:
 
 def work_of(frame: FrameType) -> str:
     """What the stack shows that the open phase's name does not."""
-    # Beyond the compiler's entry, the job may be importing a module of its own.
-    codes = (each.f_code for each in callers(frame))
-    within = takewhile(lambda code: not code.co_filename.endswith(_ENTRIES), codes)
-    found = {_work_in(code.co_filename, code.co_name) for code in within}
-    return next((work for work in (ONE_OFF, SYMBOLIC) if work in found), "")
+    found = ""
+    for each in callers(frame):
+        work = _work_in(each.f_code.co_filename)
+        if work is None:  # beyond the compiler's entry, the job may be importing its own code
+            break
+        if work == ONE_OFF or each.f_code.co_name in _DONE_ONCE:
+            return ONE_OFF
+        found = found or work
+    return found
 
 
 @functools.lru_cache(maxsize=2048)
-def _work_in(file: str, function: str) -> str:
-    if file.startswith("<frozen importlib") or _ONE_OFF.search(f"{file} {function}"):
-        return ONE_OFF
-    return SYMBOLIC if _SYMBOLIC.search(file) else ""
+def _work_in(file: str) -> str | None:
+    if file.endswith(_ENTRIES):
+        return None
+    return ONE_OFF if _ONE_OFF.search(file) else SYMBOLIC if _SYMBOLIC.search(file) else ""
 
 
 def is_in_backward(frame: FrameType) -> bool:

@@ -128,7 +128,9 @@ def _as_traced(key: str, change: Change, traced: Traced) -> Change:
     if change.aspect is Aspect.IDENTITY and key in traced.enums:
         return change._replace(aspect=Aspect.CHOICE)
     is_fixed = stays_fixed(key, change, traced)
-    return change._replace(stays_fixed=is_fixed, is_parameter=key in traced.parameters)
+    guard = f"check_tensor({key}, Parameter,"
+    is_parameter = key in traced.tensors and any(each.startswith(guard) for each in traced.checks)
+    return change._replace(stays_fixed=is_fixed, is_parameter=is_parameter)
 
 
 def _made_by(frame: Frame | None, change: Change, redactor: Redactor) -> Change:

@@ -159,6 +159,8 @@ def _class_name(kind: object) -> str:
 
 
 def _modules(operations: Sequence[Operation]) -> tuple[ModuleShare, ...]:
+    if not any(each.modules for each in operations):
+        return ()
     sizes: dict[object, dict[str, Sizes]] = defaultdict(lambda: defaultdict(list))
     for each in operations:
         for kind, path in {kind: path for path, kind in each.modules.values()}.items():
@@ -205,6 +207,8 @@ def _loops(
     operations: Sequence[Operation], users: dict[str, list[Frame]]
 ) -> list[tuple[Frame, int, int, str]]:
     """A loop over the layers of a model is none: each of its operations is in another module."""
+    if len(operations) < LEAST_REPEATS:
+        return []
     header_of = functools.cache(_loop_around)
     bodies: dict[Frame, Counter[object]] = defaultdict(Counter)
     callees: dict[Frame, Counter[str]] = defaultdict(Counter)

@@ -1,5 +1,6 @@
 """How many guards run on each call, and the container that has most of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from otel_pt2.shared.model.stored import LINE, Codec, stored
 
 LEAST_GUARDS = 300  # fewer cost too little to say where they are
 
+_MODULE_TABLES = re.compile("_modules|_parameters|_buffers")
+
 
 @dataclass(slots=True)
 class ManyGuards(Fact):
@@ -29,9 +32,10 @@ class ManyGuards(Fact):
     line: SourceLine = stored("pt2.guards.line", NOWHERE, LINE)
 
 
-def _is_modules(source: str) -> bool:
-    items = source[len(container_of(source)) : 400]
-    return any(table in items for table in ("_modules", "_parameters", "_buffers"))
+def _own_container(source: str) -> str:
+    """Empty for a submodule or a weight, whose guards are a model's ordinary ones."""
+    container = container_of(source)
+    return "" if _MODULE_TABLES.search(source, len(container), 400) else container
 
 
 def is_modules_table(source: Source) -> bool:
@@ -45,9 +49,7 @@ class GuardCountParser(Parser):
         # By source, since the text of guards leaves out those on a dictionary's ordered items.
         if len(event.stacks) < LEAST_GUARDS:
             return
-        # Those on submodules and their weights are a model's ordinary ones.
-        own = (key for key in event.stacks if not _is_modules(key))
-        containers = Counter(filter(None, map(container_of, own)))
+        containers = Counter(filter(None, map(_own_container, event.stacks)))
         for key, count in containers.most_common(1):
             stack = next((each for name, each in event.stacks.items() if each and key in name), ())
             redactor = draft.redactor

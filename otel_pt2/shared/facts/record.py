@@ -22,6 +22,8 @@ MAX_FIELD_ITEMS = 8
 _PLAIN = re.compile(r"compile_id|frame_key|co_name|\w+_(version|ops|keys|type)|triton_kernel_\w+")
 # Dumps, and fields that other facts carry in a safer form.
 _OMITTED = re.compile(r"\w+_config|\w*stack_trace")
+_NODE = re.compile(r"'\w+'")
+_STATIC_SHAPES = re.compile(r"\{(?:(?:, )?'\w+': \[[\d, ]*\])*\}")
 _FIGURES = (int, float, bool)
 
 LABELS = ("pt2.counter.group", "pt2.counter.name")
@@ -72,6 +74,8 @@ def _value(name: str, value: Any, draft: Draft) -> Any:
         value = redactor.text(value)
     elif name == "fail_type" and redactor.hides_text:
         value = redactor.qualified(value.removeprefix("<class '").removesuffix("'>"))
+    elif name == "graph_node_shapes" and redactor.masks_values and _STATIC_SHAPES.fullmatch(value):
+        value = redactor.text(_NODE.sub(f"'{names.MASK}'", value))  # as below, and much sooner
     elif name == "recompile_reason":
         value = failed_guards(draft)[0].reason
     elif name == "restart_reasons":

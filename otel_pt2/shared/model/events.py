@@ -236,7 +236,6 @@ class Traced(Event):
     stacks: Mapping[str, Sequence[Any]]  # where each was first read, if this PyTorch keeps that
     conditions: Sequence[str]  # the checks on dynamic sizes, each with a comment on who made it
     enums: Collection[str]
-    parameters: Collection[str]
     tensors: Mapping[str, TensorSizes]
     numbers: Mapping[str, float]  # the present values of the dynamic ones
     branches_on_size: bool

@@ -3,6 +3,7 @@
 Such a text can hold the job's values, of any length. `cut` comes before any pattern sees it.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -58,6 +59,8 @@ class Token(NamedTuple):
 
 def cut(text: str) -> str:
     """Drops whole lines and the ends of lines, so that a string keeps its opening quote."""
+    if len(text) <= MAX_LINE_CHARS and text.count("\n") < MAX_PART_LINES:
+        return "\n".join(map(str.rstrip, text.split("\n")))
     first = _part(text.split("\n", MAX_PART_LINES)[:MAX_PART_LINES])
     left = text.count("\n") + 1 - len(first)
     last = _part(text.rsplit("\n", MAX_PART_LINES)[::-1][: min(left, MAX_PART_LINES)])
@@ -71,7 +74,12 @@ def _part(lines: list[str]) -> list[str]:
 
 def tokens_of(line: str) -> list[Token]:
     """A string that does not end goes to the end of the line."""
-    line, tokens, at = line[:MAX_LINE_CHARS].rstrip(), list[Token](), 0
+    return list(_tokens_of(line[:MAX_LINE_CHARS].rstrip()))
+
+
+@functools.lru_cache(maxsize=64)  # PyTorch repeats its explanations and hints at each break
+def _tokens_of(line: str) -> list[Token]:
+    tokens, at = list[Token](), 0
     is_about_a_tensor = " mismatch" in line or "' to be " in line
     depth: int | None = None  # of brackets, inside a quoted expression
     while at < len(line) and (match := _TOKEN.match(line, at)):
@@ -108,7 +116,12 @@ def shown(tokens: Iterable[Token]) -> str:
 
 def stack_in(message: str) -> list[tuple[Frame, str]]:
     """The stack that was printed into a message, outermost first, each frame with its source."""
-    lines, found = cut(message).split("\n"), []
+    return list(_stack_in(cut(message))) if 'File "' in message else []
+
+
+@functools.lru_cache(maxsize=8)  # each part of a parser asks about the same message
+def _stack_in(message: str) -> list[tuple[Frame, str]]:
+    lines, found = message.split("\n"), []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if entry := STACK_ENTRY.match(line):
             frame = Frame(resumed_function(entry[4])[0], entry[2], int(entry[3]))

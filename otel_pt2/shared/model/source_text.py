@@ -175,7 +175,12 @@ def masked_alone(line: str) -> MaskedLine:
 
 def words_in(line: str) -> list[str]:
     """The tokens of one line, as far as it is Python."""
-    lexemes = next(_rows([line.strip()[:MAX_LONE_CHARS].rstrip("\\") + "\n"]), [])
+    return list(_words_in(line.strip()[:MAX_LONE_CHARS].rstrip("\\") + "\n"))
+
+
+@functools.lru_cache(maxsize=256)
+def _words_in(line: str) -> list[str]:
+    lexemes = next(_rows([line]), [])
     return [each.text for each in lexemes if each.text.strip() and each.kind != tokenize.COMMENT]
 
 

@@ -26,6 +26,7 @@ def parts_of(text: str) -> list[str]:
     return [part.lower() for part in _PART.findall(text)]
 
 
+@functools.lru_cache(maxsize=1024)
 def has(word: str) -> bool:
     """A name may have a number, as `float32` does. A random token has many short parts."""
     parts = parts_of(word)
