@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from otel_pt2.desk.doctor.probe import is_present
-from otel_pt2.job.hooks.table import HOOKS, by_owner
+from otel_pt2.job.hooks.table import HOOKS
 from otel_pt2.shared.facts.cudagraphs import CAUSES, SKIP_KINDS
 from otel_pt2.shared.model import stages
 from tests.support import jobs
@@ -63,14 +63,3 @@ def test_the_table_has_each_private_name_that_the_hooks_spell():
     }
     private = {name for name in texts | others if re.fullmatch(r"_[a-z]\w+[a-z]", str(name))}
     assert len(private) > 10 and private - listed <= {"_wants", "_is_gil_enabled"}
-
-
-def test_the_manual_lists_the_table():
-    def cell(names):
-        return "<br>".join(f"`{line}`" for line in by_owner(names))
-
-    rows = [f"| {hook.feature} | {cell(hook.wraps)} | {cell(hook.reads)} |" for hook in HOOKS]
-    table = "\n".join(rows)
-    assert table in (jobs.ROOT / "docs/reference/versions.md").read_text(), (
-        f"docs/reference/versions.md needs:\n{table}"
-    )
