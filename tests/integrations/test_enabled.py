@@ -57,7 +57,7 @@ def test_it_only_waits_for_the_compiler_in_an_editable_install_too(python, tmp_p
     for each in (python, install(tmp_path / "editable", "--editable")):
         done = jobs.run([each, "-I", "-c", LOADED], {"OTEL_PT2_ENABLED": " True "})
         assert "otel_pt2.job.autoload.enabled" in done.stdout, done.stderr
-        assert done.stdout.count("otel_pt2") == done.stdout.count(",") + 1 == 4
+        assert done.stdout.count("otel_pt2") == done.stdout.count(",") + 1 == 6  # 4 are packages
 
 
 def test_an_isolated_python_reports_its_compile(python):

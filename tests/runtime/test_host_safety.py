@@ -257,7 +257,10 @@ def test_sampling_keeps_no_frame_alive(bridge):
 def functions_of(package):
     """Its plain functions and methods, each with its owner. A guard's own wrapper is none."""
     for name, module in sorted(sys.modules.items()):
-        if name.startswith(f"otel_pt2.{package}.") and name.rpartition(".")[2] not in THE_GUARDS:
+        is_inside = name.startswith(f"otel_pt2.{package}.") and (package == HOOKS) == (
+            HOOKS in name
+        )
+        if is_inside and name.rpartition(".")[2] not in THE_GUARDS:
             classes = [each for each in vars(module).values() if isinstance(each, type)]
             for owner in (module, *(each for each in classes if each.__module__ == name)):
                 for attribute, value in list(vars(owner).items()):
@@ -279,7 +282,9 @@ def failing_once(function, calls_before):
 
 
 THE_GUARDS = ("patching", "bridge", "attachment")
-IN_A_JOB = ["sources", "model", "facts", "assemble", "diagnose", "telemetry", "export", "runtime"]
+HOOKS = "job.hooks"
+SHARED = ("model", "facts", "assemble", "diagnose", "telemetry", "export")
+IN_A_JOB = [HOOKS, "job", *(f"shared.{name}" for name in SHARED)]
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
