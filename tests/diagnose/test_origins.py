@@ -1,5 +1,7 @@
 """A finding points to where its fault was caused, and offers nothing that is seen to fail."""
 
+import sys
+
 import pytest
 
 from otel_pt2.shared.model.code import is_users
@@ -133,7 +135,9 @@ torch.compile(Net(), backend="eager")(torch.ones(2))"""
 
 def test_a_module_whose_forward_is_a_frame_is_counted(tmp_path):
     (module,) = run(tmp_path, LAYERS.replace("BETWEEN", "torch._dynamo.graph_break()"))["modules"]
-    assert (module["name"], module["operations"]) == ("Layer", 26)
+    # On Python 3.10, the code after the break has neither a qualified name nor a `self`.
+    operations = 26 if sys.version_info >= (3, 11) else 25
+    assert (module["name"], module["operations"]) == ("Layer", operations)
 
 
 def test_a_loop_inside_each_layer_is_not_counted_as_the_layers_loop(tmp_path):
