@@ -29,7 +29,7 @@ for value in ({values}):
     step(torch.ones(2))"""
     (finding,) = run(tmp_path, source)["causes"]
     assert (finding["line"], finding["rule"]) == (4, "mode-change") and setter in finding["advice"]
-    assert told in finding["subject"] or advice.jobs.TORCH < (2, 9)  # it has no values there
+    assert told in finding["subject"] or advice.jobs.TORCH < (2, 11)  # those log no values
 
 
 TIMED = """

@@ -12,7 +12,7 @@ TOLD_SINCE = {
     "backend_per_request": ((2, 10), "unrecognised-recompile"),
     "checkpointed_print": ((2, 11), "log-call"),
     "gru_tagger": ((2, 11), "suppressed-error"),
-    "inner_class": ((2, 9), "suppressed-error"),
+    "inner_class": ((2, 10), "suppressed-error"),
     "limit_per_thread": ((2, 12), "varying-type"),
     "numbered_layers": ((2, 9), "layer-index"),  # with its other fix, for lack of the line
 }

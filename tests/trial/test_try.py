@@ -19,7 +19,7 @@ from tests.support.receiver import HttpReceiver
 pytestmark = pytest.mark.slow
 
 PROGRAMS = jobs.ROOT / "tests" / "trial" / "programs"
-LOG_FIX_IS_WORDS = jobs.TORCH in ((2, 8), (2, 11))
+LOG_FIX_IS_WORDS = jobs.TORCH in ((2, 8), (2, 9), (2, 11))
 
 
 @pytest.fixture
