@@ -5,6 +5,8 @@ import torch
 
 from otel_pt2.shared.facts.aspects import Aspect
 from otel_pt2.shared.facts.changes import change_in
+from otel_pt2.shared.facts.guard_text.checks import checks_of
+from otel_pt2.shared.model.redaction import Redactor
 from otel_pt2.shared.model.stored import LINE
 
 
@@ -42,6 +44,12 @@ def test_a_failed_guard_names_what_changed(guard, aspect, name, before):
     change = change_in(f"0/0: {guard}")
     assert (change.aspect, change.source.name, change.before) == (aspect, name, before)
     assert type(change.before) is type(before)
+
+
+def test_a_hint_in_a_compiles_own_guard_is_no_part_of_its_value():
+    guard = "L['self'].depth == 3    (HINT: it's static, so (make) it a tensor)"
+    (check,) = checks_of(guard, Redactor("values"))
+    assert (check.aspect, check.expected, check.exact) == (Aspect.VALUE, 3, "3")
 
 
 def changes_at_the_recompile(bridge, function, *calls):

@@ -47,7 +47,9 @@ def checks_of(guard: str, redactor: Redactor) -> list[Checked]:
     """For one of a finished compile's guards."""
     if guard.startswith(_GLOBAL_STATE):
         return _global_state(guard.removeprefix(_GLOBAL_STATE))
-    return checks_in(tokens_of_guard(guard, redactor))
+    tokens = tokens_of_guard(guard, redactor)
+    # PyTorch 2.8 leaves its hint in a guard's code.
+    return checks_in([token for token in tokens if not token.text.startswith("(HINT: ")])
 
 
 def tokens_of_guard(guard: str, redactor: Redactor) -> list[Token]:
