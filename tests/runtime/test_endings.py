@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from otel_pt2.job.attachment import THREADS_START_AT_EXIT
 from tests.support import jobs
 from tests.support.receiver import HttpReceiver
 
@@ -93,6 +94,9 @@ def test_a_rank_that_leaves_before_its_first_call_says_where_it_was(tmp_path, le
     with HttpReceiver() as receiver:
         run(tmp_path, receiver, source, RANK=1, WORLD_SIZE=2)
     labels = {point.name: point.labels for point in receiver.telemetry.points}
+    if not THREADS_START_AT_EXIT:  # so a job that compiles nothing sends nothing
+        assert labels == {}
+        return
     assert labels["pt2.process.end"]["pt2.process.outcome"] == outcome
     assert labels["pt2.job.size"]["host.name"] == socket.gethostname()
 

@@ -109,8 +109,9 @@ def test_the_script_of_each_rank_is_edited_and_stopped(project):
 @pytest.mark.thorough
 @pytest.mark.longest
 def test_a_failure_is_mended_by_a_fix_and_the_next_that_it_uncovers(project):
-    result = try_fixes(project, "whole_graph.py", status=int(LOG_FIX_IS_WORDS))
-    if LOG_FIX_IS_WORDS:
+    print_fix_is_words = jobs.TORCH < (2, 12)
+    result = try_fixes(project, "whole_graph.py", status=int(print_fix_is_words))
+    if print_fix_is_words:
         assert "no fix mended that" in result["problem"]
         return
     assert [verdict for _, verdict in verdicts(result)] == ["kept", "kept"]
