@@ -14,7 +14,7 @@ from otel_pt2.job.hooks import caches, module_hooks, wrappers
 from otel_pt2.job.hooks.failures import job_failure
 from otel_pt2.job.hooks.hooks import Hooks
 from otel_pt2.job.hooks.patching import Patches, shielded
-from otel_pt2.job.hooks.process import has_crashed, is_compile_worker
+from otel_pt2.job.hooks.process import has_crashed, is_compile_worker, watch_childs_status
 from otel_pt2.job.hooks.recorder import Recorder
 from otel_pt2.job.identity import has_peers
 from otel_pt2.job.options import Options
@@ -98,6 +98,7 @@ class Attachment:
         # Children end with `os._exit`, which runs no exit hook.
         if (children := sys.modules.get("multiprocessing")) and children.parent_process():
             children.util.Finalize(None, self._at_exit, exitpriority=0)
+            watch_childs_status()
         elif os.getpid() != self._first_pid:
             self._exits.set(os, "_exit", _ForkedExit(self._at_exit))
 

@@ -41,6 +41,7 @@ def run(tmp_path, receiver, source, **variables):
         ("in_a_child(compile_and)", "finished"),
         ("in_a_child(lambda: compile_and() or sys.exit(0))", "finished"),
         ("in_a_child(lambda: compile_and() or sys.exit(1))", "failed"),
+        ("in_a_child(lambda: compile_and() or 1 / 0)", "failed"),
     ],
 )
 def test_only_the_last_export_has_the_outcome(tmp_path, source, outcome):

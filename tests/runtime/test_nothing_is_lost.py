@@ -60,7 +60,7 @@ def test_two_threads_that_fork_together_leave_the_bridge_running(tmp_path):
     """
     with HttpReceiver() as receiver:
         # Python's own handler, in `logging`, takes a lock last, and would keep the two apart.
-        prelude = "import logging; logging._lock = None"
+        prelude = "import logging, unittest.mock as mock; logging._lock = mock.MagicMock()"
         done = run(tmp_path, receiver, source, bridge=False, prelude=prelude)
     assert (done.stdout, jobs.bridge_lines(done.stderr)) == ("True\n", [])
     assert len(receiver.telemetry.roots()) == 2

@@ -62,4 +62,5 @@ def test_the_table_has_each_private_name_that_the_hooks_spell():
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "sys")
     }
     private = {name for name in texts | others if re.fullmatch(r"_[a-z]\w+[a-z]", str(name))}
-    assert len(private) > 10 and private - listed <= {"_wants", "_is_gil_enabled"}
+    not_pytorchs = {"_wants", "_is_gil_enabled", "_bootstrap", "_register_atexit"}
+    assert len(private) > 10 and private - listed <= not_pytorchs

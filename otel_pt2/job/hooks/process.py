@@ -4,14 +4,18 @@ import contextlib
 import glob
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from otel_pt2.job.hooks.stacks import callers
 from otel_pt2.shared.model.events import CpuClocks
 from otel_pt2.shared.model.stages import ROOT_KINDS
+
+_childs_exit: SystemExit | None = None  # in a child of `multiprocessing`
 
 
 def torch_version() -> str:
@@ -30,9 +34,21 @@ def has_crashed() -> bool:
     return hasattr(sys, "last_value") and not hasattr(sys, "ps1")
 
 
+def watch_childs_status() -> None:
+    """Newer Pythons drop a child's exception before its exit hooks. Its status lasts longer."""
+
+    def note() -> None:
+        global _childs_exit
+        found = (f for f in callers(sys._getframe()) if f.f_code.co_name == "_bootstrap")
+        _childs_exit = next((SystemExit(f.f_locals.get("exitcode")) for f in found), None)
+
+    with contextlib.suppress(RuntimeError):  # expected: it is exiting already
+        threading._register_atexit(note)  # type: ignore[attr-defined]
+
+
 def last_error() -> BaseException | None:
     """At exit. Only a child of `multiprocessing` can still see the status that it exits with."""
-    return sys.exc_info()[1] or (sys.last_value if has_crashed() else None)
+    return sys.exc_info()[1] or (sys.last_value if has_crashed() else _childs_exit)
 
 
 def how_it_ends() -> str:
