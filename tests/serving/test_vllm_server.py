@@ -29,10 +29,11 @@ def servers(start, tmp_path_factory):  # noqa: F811
     (folder / "small-llama" / "config.json").write_text(json.dumps(MODEL))
     with HttpReceiver() as http, GrpcReceiver() as grpc:
         url, address = (each.environment["OTEL_EXPORTER_OTLP_ENDPOINT"] for each in (http, grpc))
+        late_batches = {"OTEL_BSP_SCHEDULE_DELAY": "600000"}  # or else the clock would decide
         starts = {
             "one endpoint": {"env": {}},
             "a URL for traces": {"env": {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces"}},
-            "vLLM's flag": {"env": {}, "flag": address.replace("http", "grpc")},
+            "vLLM's flag": {"env": late_batches, "flag": address.replace("http", "grpc")},
             "dead": {"env": {}, "dies": True},
         }
         for name, each in starts.items():

@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import MagicMock, patch
 
 import torch
+from opentelemetry import trace
 from vllm import config, plugins, tracing
 from vllm.engine.arg_utils import AsyncEngineArgs
 from vllm.entrypoints.launchers import launcher
@@ -52,6 +53,8 @@ def work(start, is_warm):
     time.sleep(0.5)
     with torch.compiler.set_stance(force_backend="eager"):  # a request asks for logprobs
         compute_token_logprobs(torch.ones(2, 3), torch.ones(2, 1))
+    if start.get("flag"):  # a real worker lives on until vLLM has sent its own spans
+        trace.get_tracer_provider().force_flush()
 
 
 def serve(start):
