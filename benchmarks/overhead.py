@@ -116,9 +116,12 @@ def imports() -> None:
         with started("bridge", receiver.environment, "--stopwatches") as job:
             job.ask("tiny", 1)
             job.ask("clocks")  # it flushes
-            lines = job.ask("loaded_lines")
+            lines, libraries = job.ask("loaded_lines"), job.ask("loaded_libraries")
             job.ask("breaking")
-            return job.ask("clocks") | {"lines": lines, "later lines": job.ask("loaded_lines")}
+            found = job.ask("clocks") | {"lines": lines, "later lines": job.ask("loaded_lines")}
+        with started("no bridge", {}) as job:
+            job.ask("tiny", 1)
+            return found | {"libraries": job.ask("seconds_to_import", libraries)}
 
     with HttpReceiver() as receiver:
         runs = [once(receiver) for _ in range(9)]
@@ -129,6 +132,8 @@ def imports() -> None:
         f"{share:.1%} of importing PyTorch and Dynamo"
     )
     report("Imports", value, "under 0.11 s", statistics.median(times) < 0.11)
+    libraries = statistics.median(each["libraries"] for each in runs)
+    print(f"  OpenTelemetry, protobuf and urllib3 by themselves take {libraries:.2f} s")
     lines, later = runs[0]["lines"], statistics.median(each["later imports"] for each in runs)
     report("Lines loaded", f"{lines:,}", "under 10,000", lines < 10_000)
     print(f"  a first graph break adds {runs[0]['later lines'] - lines:,} lines and {later:.3f} s")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import pkgutil
@@ -24,6 +25,7 @@ from torch._dynamo import convert_frame, eval_frame, guards, output_graph, symbo
 
 STARTED_NS = time.process_time_ns()
 WORKER = "otel-pt2-worker"
+LIBRARIES = ("opentelemetry", "google", "urllib3", "certifi")
 HOOKED = [
     (utils.ChromiumEventLogger, "_log_timed_event"),
     (utils.ChromiumEventLogger, "log_instant_event"),
@@ -234,6 +236,17 @@ def clocks() -> dict[str, float]:
 def loaded_lines() -> int:
     files = [each.__file__ for name, each in sys.modules.items() if name.startswith("otel_pt2")]
     return sum(len(Path(file or "").read_text().splitlines()) for file in files)
+
+
+def loaded_libraries() -> list[str]:
+    return [name for name in sys.modules if name.partition(".")[0] in LIBRARIES]
+
+
+def seconds_to_import(names: list[str]) -> float:
+    started = own_time_ns()
+    for name in names:
+        importlib.import_module(name)
+    return (own_time_ns() - started) / 1e9
 
 
 def breaking() -> None:

@@ -257,9 +257,8 @@ def test_sampling_keeps_no_frame_alive(bridge):
 def functions_of(package):
     """Its plain functions and methods, each with its owner. A guard's own wrapper is none."""
     for name, module in sorted(sys.modules.items()):
-        is_inside = name.startswith(f"otel_pt2.{package}.") and (package == HOOKS) == (
-            HOOKS in name
-        )
+        has_own_case = HOOKS in name and package != HOOKS
+        is_inside = name.startswith(f"otel_pt2.{package}.") and not has_own_case
         if is_inside and name.rpartition(".")[2] not in THE_GUARDS:
             classes = [each for each in vars(module).values() if isinstance(each, type)]
             for owner in (module, *(each for each in classes if each.__module__ == name)):

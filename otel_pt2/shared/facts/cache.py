@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from otel_pt2.shared.facts.cache_keys import EmptyCache, key_digests
@@ -31,7 +30,6 @@ FOLDER_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
 NEVER_OFFERED = "never offered"  # PyTorch did not try to save it
 
 
-@dataclass(slots=True)
 class CacheEntry(Fact):
     """An FX graph that an AOTAutograd hit loaded. It is no lookup, but has the key's parts."""
 
@@ -42,7 +40,6 @@ class CacheEntry(Fact):
     digests: Mapping[str, str] = stored_under("pt2.cache.digest.", TEXT)
 
 
-@dataclass(slots=True)
 class Lookup(CacheEntry):
     """A phase's first is in its attributes, and any others are events."""
 
@@ -158,7 +155,6 @@ def _figure(value: Any) -> float:
     return value if isinstance(value, (int, float)) and 0 < value < 1e23 else 0
 
 
-@dataclass(slots=True)
 class CacheFolder(Fact):
     """At a process's first lookup."""
 
@@ -168,7 +164,6 @@ class CacheFolder(Fact):
     is_temporary: bool = stored("pt2.cache.folder.temporary", False, always=True)  # the default
 
 
-@dataclass(slots=True)
 class NotSaved(Fact):
     """On a span of its own, since PyTorch saves a graph with gradients only after its backward."""
 

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
@@ -37,7 +36,6 @@ _PARTS = {
 MAX_FACTORS = 16
 
 
-@dataclass(slots=True)
 class KeyComponents(Fact):
     """The parts of a cache key that do not come from the graph. It is sent when they are new."""
 
@@ -46,7 +44,6 @@ class KeyComponents(Fact):
     values: Mapping[str, str] = stored_under("", TEXT)  # a plain value, or else a digest
 
 
-@dataclass(slots=True)
 class EmptyCache(Fact):
     MARKER = "pt2.cache.was_empty"
 
@@ -108,14 +105,12 @@ class Factor(NamedTuple):
     now: str = ""
 
 
-@dataclass(slots=True)
 class KeyMismatch(Fact):
     MARKER = "pt2.cache.mismatch"
 
     factors: tuple[Factor, ...] = stored(MARKER, (), records(Factor), always=True)
 
 
-@dataclass(slots=True)
 class OtherKeys(Fact):
     """The engine's cache held a model under another key, which may be another model's."""
 
@@ -124,7 +119,6 @@ class OtherKeys(Fact):
     is_so: bool = stored(MARKER, True, always=True)
 
 
-@dataclass(slots=True)
 class EngineKey(Fact):
     """By this, two runs tell what changed where the cache's folder does not."""
 

@@ -1,6 +1,5 @@
 """Everything that changed at a recompile, and how a capture keeps it."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from otel_pt2.shared.facts.aspects import Aspect, Value, dimensions
@@ -85,7 +84,6 @@ def _aspect(change: _StoredChange) -> Aspect:
 _CHANGES = Codec(_read, _write)
 
 
-@dataclass(slots=True)
 class Changes(Fact):
     MARKER = "pt2.recompile.changes"
 

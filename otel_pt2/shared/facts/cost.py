@@ -4,7 +4,6 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
@@ -33,7 +32,6 @@ MAX_HOT_FRAMES = 5
 _WRITTEN = re.compile(r"(\d{1,3})% (\S+)(?: \((.*):(\d{1,9})\))?", re.DOTALL)
 
 
-@dataclass(slots=True)
 class Cost(Fact):
     """Only a job knows it. The parts add up to the compile's time."""
 
@@ -94,7 +92,6 @@ def _yardstick() -> float:
     return round(min(times), 7)
 
 
-@dataclass(slots=True)
 class CpuProbe(Fact):
     """One for each set of instructions."""
 
@@ -131,7 +128,6 @@ def _read(value: Any) -> tuple[HotFrame, ...]:
     return tuple(HotFrame(int(m[1]), Frame(m[2], m[3] or "", int(m[4] or 0))) for m in matches)
 
 
-@dataclass(slots=True)
 class HotFrames(Fact):
     MARKER = "pt2.phase.hot_frames"
 

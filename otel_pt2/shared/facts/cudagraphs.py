@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
 from otel_pt2.shared.model.code import NOWHERE, SourceLine
@@ -36,7 +35,6 @@ _STACK_START = re.compile(r'(?<=\S) {1,8}(?=File ")')
 _INPUT = re.compile(r"^input name: (\w+)\.", re.MULTILINE)
 
 
-@dataclass(slots=True)
 class CudagraphSkip(Fact):
     """Its metric needs to know of the warm-up, so the metrics' writer counts it."""
 
@@ -47,7 +45,6 @@ class CudagraphSkip(Fact):
     line: SourceLine = stored("pt2.cudagraph.user_line", NOWHERE, LINE)
 
 
-@dataclass(slots=True)
 class Recordings(Fact):
     """All of a root's, with the inputs whose address moved and a line that uses one."""
 
@@ -62,7 +59,6 @@ class Recordings(Fact):
         return [(RECORDS, (cause,), count) for cause, count in self.counts.items()]
 
 
-@dataclass(slots=True)
 class Partitions(Fact):
     """Inductor cut the graph around what it cannot record. PyTorch logs no skip for that."""
 

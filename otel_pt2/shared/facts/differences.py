@@ -36,6 +36,7 @@ _SHOWN = (*SHAPES, Aspect.STRIDE, Aspect.LENGTH, Aspect.DEVICE, Aspect.MODE)
 Numbers = Bounded[str, list[Value]]  # those that each source of a frame has had, in order
 
 
+_TENSOR_CHECK = "check_tensor("
 _STATIC = '"automatic_dynamic_shapes": false'
 
 
@@ -90,7 +91,7 @@ def _changes_in(
     if not _is_told(said, [change for _, change in known]):
         known.insert(0, (found.guard.check.key, said))
     files = {code.co_filename for code in traced.code} if traced else set()
-    changes = []
+    changes, parameters = [], _parameters_in(traced) if traced else set()
     for key, change in islice(_collapsed(known), MAX_CHANGES):
         pin = pins.get(f"{key}.size()[{change.dimension}]") or pins.get(key)
         read = frames_of(traced.stacks.get(key, ())) if traced else []
@@ -101,7 +102,7 @@ def _changes_in(
             change = _made_by(pin[-1], change, redactor)
         elif change.aspect in BOUNDS:
             change = _made_by(maker_of(found.guard.text, files), change, redactor)
-        change = _as_traced(key, change, traced) if traced else change
+        change = _as_traced(key, change, traced, parameters) if traced else change
         changes.append(_as_allowed(_counted(key, change, seen), redactor))
     kept = Changes(tuple(changes), found.is_other_instance, serves_earlier=found.serves_earlier)
     for guard in found.unmet[:MAX_UNMET]:
@@ -124,13 +125,17 @@ def _is_told(said: Change, known: list[Change]) -> bool:
     return said.source.name in {source.name for source in sources}
 
 
-def _as_traced(key: str, change: Change, traced: Traced) -> Change:
+def _parameters_in(traced: Traced) -> set[str]:
+    checks = (each for each in traced.checks if each.startswith(_TENSOR_CHECK))
+    parts = (each.removeprefix(_TENSOR_CHECK).partition(", Parameter,") for each in checks)
+    return {source for source, is_parameter, _ in parts if is_parameter} & traced.tensors.keys()
+
+
+def _as_traced(key: str, change: Change, traced: Traced, parameters: set[str]) -> Change:
     if change.aspect is Aspect.IDENTITY and key in traced.enums:
         return change._replace(aspect=Aspect.CHOICE)
     is_fixed = stays_fixed(key, change, traced)
-    guard = f"check_tensor({key}, Parameter,"
-    is_parameter = key in traced.tensors and any(each.startswith(guard) for each in traced.checks)
-    return change._replace(stays_fixed=is_fixed, is_parameter=is_parameter)
+    return change._replace(stays_fixed=is_fixed, is_parameter=key in parameters)
 
 
 def _made_by(frame: Frame | None, change: Change, redactor: Redactor) -> Change:

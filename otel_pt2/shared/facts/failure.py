@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 
 from otel_pt2.shared.facts.break_kinds import hints_in
 from otel_pt2.shared.facts.graph_break import OWN_STACK, GraphBreak, callee_in, reason_of
@@ -36,7 +35,6 @@ _WORDINGS = {
 }
 
 
-@dataclass(slots=True)
 class Raised(Fact):
     EVENT = "exception"
 
@@ -45,7 +43,6 @@ class Raised(Fact):
     stack: str = stored("exception.stacktrace")
 
 
-@dataclass(slots=True)
 class Fallback(Fact):
     MARKER = "pt2.fallback.reason"
 
@@ -54,7 +51,6 @@ class Fallback(Fact):
     hints: tuple[str, ...] = stored("pt2.fallback.hints", ())
 
 
-@dataclass(slots=True)
 class FailedInSplit(Fact):
     """The backend failed on a part that DDPOptimizer had cut from the graph."""
 
@@ -63,7 +59,6 @@ class FailedInSplit(Fact):
     is_so: bool = stored(MARKER, True, always=True)
 
 
-@dataclass(slots=True)
 class BuiltForOtherCpu(Fact):
     """The C++ of a cache entry did not compile, for lack of the vector instructions in it."""
 
@@ -72,7 +67,6 @@ class BuiltForOtherCpu(Fact):
     is_so: bool = stored(MARKER, True, always=True)
 
 
-@dataclass(slots=True)
 class FailedAt(Fact):
     """What a compile that failed or gave up was tracing."""
 
@@ -82,7 +76,6 @@ class FailedAt(Fact):
     callee: str = stored("pt2.failure.callee")
 
 
-@dataclass(slots=True)
 class FailedInLibrary(Fact):
     """The line that broke a graph which had to be whole, where that is not the user's."""
 
@@ -140,7 +133,6 @@ def _gist(raised: Raised) -> str:
     return f"{raised.type.rpartition('.')[2]}: {paragraph}" if paragraph else raised.type
 
 
-@dataclass(slots=True)
 class JobFailed(Fact):
     """On a span of its own, at the process's exit."""
 

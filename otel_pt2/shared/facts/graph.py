@@ -6,7 +6,6 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
@@ -45,7 +44,6 @@ class Loop(NamedTuple):
     callee: str  # the function or module class that has most of its body, if one has
 
 
-@dataclass(slots=True)
 class GraphShape(Fact):
     MARKER = "pt2.graph.operations"
 
@@ -70,7 +68,6 @@ class TracedLine(NamedTuple):
     seconds: float
 
 
-@dataclass(slots=True)
 class TracingTime(Fact):
     """By the innermost line of the user's, estimated from samples."""
 

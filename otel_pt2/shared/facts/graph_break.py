@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from otel_pt2.shared.facts.break_kinds import hints_in, id_of
 from otel_pt2.shared.facts.parsing import Draft, Parser
@@ -46,7 +45,6 @@ _CALLEES = [
 ]
 
 
-@dataclass(slots=True)
 class GraphBreak(Fact):
     EVENT = "pt2.graph_break"
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from otel_pt2.shared.facts.guard_text.sources import (
     Source,
@@ -22,7 +21,6 @@ LEAST_GUARDS = 300  # fewer cost too little to say where they are
 _MODULE_TABLES = re.compile("_modules|_parameters|_buffers")
 
 
-@dataclass(slots=True)
 class ManyGuards(Fact):
     MARKER = "pt2.guards.count"
 

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
@@ -30,7 +29,6 @@ COPIED_TENSORS = Metric(
 COPIED_BYTES = Metric("pt2.reinplace.missed_bytes", "By", "The size of those copies")
 
 
-@dataclass(slots=True)
 class Kernel(Fact):
     """One kernel's compile or its tuning. Without a name, it sums several."""
 
@@ -56,7 +54,6 @@ class Kernel(Fact):
             yield KERNEL_TIME, (self.origin, self.cache), self.seconds
 
 
-@dataclass(slots=True)
 class WorkerPool(Fact):
     """On a root whose kernels Inductor compiled."""
 
@@ -66,14 +63,12 @@ class WorkerPool(Fact):
     cores: int = stored("pt2.compile.cores", 0)
 
 
-@dataclass(slots=True)
 class WorkerStates(Fact):
     MARKER = "pt2.stall.workers"
 
     lines: tuple[str, ...] = stored(MARKER, ())
 
 
-@dataclass(slots=True)
 class KernelTimed(TimedEvent):
     """Its time is when the work ended, or when a worker's result was taken."""
 
@@ -108,7 +103,6 @@ def template_choice(duration_ns: int, metadata: Mapping[str, Any]) -> Kernel | N
     return tuned(clean_text(name), "inductor", "miss", duration_ns, configs, config, best_ms)
 
 
-@dataclass(slots=True)
 class KeptCopy(Fact):
     EVENT = "pt2.reinplace.missed"
 

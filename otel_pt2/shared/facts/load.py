@@ -1,7 +1,6 @@
 """Loading what an earlier process compiled, and a call that the loaded function refused."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
 from otel_pt2.shared.model.code import NOWHERE, Frame, SourceLine
@@ -15,7 +14,6 @@ AOT_FUNCTION, CACHE_ARTIFACTS, AOTI_PACKAGE = "aot_function", "cache_artifacts",
 REFUSED = Metric("pt2.load.refused_calls", "{call}", "Calls that failed a loaded function's guards")
 
 
-@dataclass(slots=True)
 class Load(Fact):
     MARKER = "pt2.load.source"
 
@@ -25,7 +23,6 @@ class Load(Fact):
     line: SourceLine = stored("pt2.load.user_line", NOWHERE, LINE)
 
 
-@dataclass(slots=True)
 class RefusedCall(Fact):
     """Such a function cannot compile again, so it raises."""
 

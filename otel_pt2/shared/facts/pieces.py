@@ -1,7 +1,6 @@
 """The pieces into which an engine cuts a graph. It compiles each once for each range of sizes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from otel_pt2.shared.facts.parsing import Draft, Parser
 from otel_pt2.shared.faults import count_dropped
@@ -12,7 +11,6 @@ from otel_pt2.shared.model.stored import stored
 MAX_PIECES = 2048  # that are named on their spans, in one compile
 
 
-@dataclass(slots=True)
 class GraphPiece(Fact):
     MARKER = "pt2.piece.index"
     BOUNDS_ITSELF = True
@@ -22,7 +20,6 @@ class GraphPiece(Fact):
     is_reused: bool = stored("pt2.piece.reused", False, always=True)
 
 
-@dataclass(slots=True)
 class PieceCounts(Fact):
     MARKER = "pt2.compile.pieces"
 

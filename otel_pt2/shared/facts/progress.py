@@ -1,7 +1,5 @@
 """What a compile says while it is under way. If the job is killed, its root never arrives."""
 
-from dataclasses import dataclass
-
 from otel_pt2.shared.model import names
 from otel_pt2.shared.model.compiles import Fact
 from otel_pt2.shared.model.stored import stored
@@ -10,7 +8,6 @@ COMPILING, STALL = "pt2.compiling", "pt2.stall"  # the spans' names
 ROOT_NAME = "pt2.compiling.name"
 
 
-@dataclass(slots=True)
 class Progress(Fact):
     """On a root, it means that the root was made up from what its compile left."""
 
@@ -23,7 +20,6 @@ class Progress(Fact):
     phase_ages: tuple[str, ...] = stored("pt2.compiling.open_phase_ages", ())  # in seconds
 
 
-@dataclass(slots=True)
 class Stall(Progress):
     MARKER = "pt2.stall.age"
 

@@ -36,7 +36,6 @@ LIMIT_HITS = Metric(
 )
 
 
-@dataclass(slots=True)
 class Recompile(Fact):
     MARKER = CAUSE
 
@@ -54,7 +53,6 @@ class Recompile(Fact):
         return [(RECOMPILES, (self.cause,), 1)]
 
 
-@dataclass(slots=True)
 class LimitHit(Fact):
     EVENT = "pt2.recompile_limit"
 

@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from otel_pt2.shared.facts.graph_break import kind_of, reason_of
@@ -36,7 +35,6 @@ _SHAPES = re.compile(r"_(?:\d|s\d|u\d|\().*")
 MAX_DIGESTS = 256
 
 
-@dataclass(slots=True)
 class CompilationMetrics(Fact):
     MARKER = "pt2.metrics."
 
@@ -86,7 +84,6 @@ def _value(name: str, value: Any, draft: Draft) -> Any:
     return clean_text(value, MAX_FIELD_CHARS) or None
 
 
-@dataclass(slots=True)
 class Counters(Fact):
     """Counters also move between compiles, so the assembler measures them itself."""
 
@@ -116,7 +113,6 @@ def _name(text: str) -> str:
     return text if _NAME.fullmatch(text) else "other"
 
 
-@dataclass(slots=True)
 class ChangedSettings(Fact):
     EVENT = "pt2.config"
 
@@ -147,7 +143,6 @@ class ConfigParser(Parser):
         draft.facts.append(ChangedSettings(values, time_ns=draft.compile.root.start_ns))
 
 
-@dataclass(slots=True)
 class Artifact(Fact):
     EVENT = "pt2.artifact"
 

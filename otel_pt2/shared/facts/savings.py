@@ -1,7 +1,7 @@
 """What a cache saved a compile, and what it could have."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from otel_pt2.shared.facts.cache import NAME, TIME_SAVED, WHOLE, CacheParser
 from otel_pt2.shared.facts.parsing import Draft, Parser
@@ -12,7 +12,6 @@ from otel_pt2.shared.model.stored import stored
 SAVED = Metric(TIME_SAVED, "s", "PyTorch's estimate of the time saved", (NAME,), limit=12)
 
 
-@dataclass(slots=True)
 class TimeSaved(Fact):
     """The sum over a compile's hits, without what it had to build again."""
 

@@ -4,7 +4,6 @@ It is searched for by name, in the user's files that the compile is known to com
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from otel_pt2.shared.facts.cache import FOLDER_VARIABLE
@@ -30,7 +29,6 @@ class Setter(NamedTuple):
     line: SourceLine
 
 
-@dataclass(slots=True)
 class Setters(Fact):
     MARKER = "pt2.compile.setters"
 

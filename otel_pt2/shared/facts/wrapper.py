@@ -1,7 +1,5 @@
 """The user's `torch.compile`: its line, its module, and what never ran under it."""
 
-from dataclasses import dataclass
-
 from otel_pt2.shared.facts.parsing import Draft, Parser
 from otel_pt2.shared.model.code import NOWHERE, Frame, SourceLine, Statement
 from otel_pt2.shared.model.compiles import Fact
@@ -12,7 +10,6 @@ from otel_pt2.shared.model.stored import LINE, STATEMENT, stored
 _REGISTERS = {"register_forward_hook", "register_forward_pre_hook"}
 
 
-@dataclass(slots=True)
 class CompiledAt(Fact):
     MARKER = "pt2.compile.wrapper"
 
@@ -22,7 +19,6 @@ class CompiledAt(Fact):
     statement: Statement = stored("pt2.compile.wrapper.statement", Statement(), STATEMENT)
 
 
-@dataclass(slots=True)
 class MainSubmodule(Fact):
     """The child that holds most of the compiled module's parameters. Only a break needs it."""
 
@@ -32,7 +28,6 @@ class MainSubmodule(Fact):
     classes: tuple[str, ...] = stored("pt2.compile.submodule.classes", ())  # its own comes first
 
 
-@dataclass(slots=True)
 class Offered(Fact):
     """On a process's first forward."""
 
@@ -41,7 +36,6 @@ class Offered(Fact):
     features: tuple[str, ...] = stored(MARKER, (), always=True)
 
 
-@dataclass(slots=True)
 class NeverRan(Fact):
     """On a span of its own, since there is no compile."""
 
@@ -76,7 +70,6 @@ class WrapperParser(Parser):
             draft.facts.append(Offered(subject.features))
 
 
-@dataclass(slots=True)
 class LateHook(Fact):
     """On a span of its own, since there is no compile."""
 

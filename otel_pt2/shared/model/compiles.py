@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from otel_pt2.shared.model import names
 from otel_pt2.shared.model.code import Place, is_users
+from otel_pt2.shared.model.plain import Plain
 from otel_pt2.shared.model.spans import Link, SpanIds
 from otel_pt2.shared.model.stored import COUNT, SECONDS, stored, stored_under
 
@@ -28,15 +29,14 @@ class Metric(NamedTuple):
 Measurement = tuple[Metric, tuple[str, ...], float]  # with its labels' values and its amount
 
 
-@dataclass(slots=True, kw_only=True)
-class Fact:
+class Fact(Plain):
     """Something known of a phase or a compile. Each kind has its file in `facts`."""
 
     MARKER: ClassVar[str] = ""  # kept as the span's own attributes, of which this is always one
     EVENT: ClassVar[str] = ""  # kept as an event of this name
     BOUNDS_ITSELF: ClassVar[bool] = False  # its parser has a limit, in place of the one for all
 
-    time_ns: int = field(default=0, compare=False)
+    time_ns: int = field(default=0, compare=False, kw_only=True)
 
     def measure(self) -> Iterable[Measurement]:
         return ()

@@ -7,12 +7,12 @@ id, or a lane that a source without threads works out.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from otel_pt2.shared.model.code import Frame
 from otel_pt2.shared.model.names import NEVER_RAN
+from otel_pt2.shared.model.plain import Plain
 from otel_pt2.shared.model.spans import SpanIds
 from otel_pt2.shared.model.stages import FRAME_COMPILE
 
@@ -37,8 +37,7 @@ class CpuClocks(NamedTuple):
     tools: float  # the C++ compiler and the compile workers
 
 
-@dataclass(slots=True)
-class Subject:
+class Subject(Plain):
     """What a source knows about a piece of work when it starts. Every field may be missing."""
 
     code: Frame | None = None  # the compiled frame, under the name that Dynamo gave it
@@ -63,8 +62,7 @@ class Subject:
     handles_failure: bool = False  # the loader catches an exception, and goes on without it
 
 
-@dataclass(slots=True)
-class Failure:
+class Failure(Plain):
     """An exception that left a phase. A restart or a skipped frame is none."""
 
     type: str
@@ -85,12 +83,10 @@ class Failure:
         )
 
 
-@dataclass(slots=True)
-class Event:
+class Event(Plain):
     thread: int
 
 
-@dataclass(slots=True)
 class TimedEvent(Event):
     time_ns: int
 
@@ -100,7 +96,6 @@ def compile_id_in(metadata: Mapping[str, Any]) -> str | None:
     return found if type(found) is str and found != "None" else None
 
 
-@dataclass(slots=True)
 class PhaseStarted(TimedEvent):
     name: str
     compile_id: str | None
@@ -117,7 +112,6 @@ class PhaseStarted(TimedEvent):
         return None
 
 
-@dataclass(slots=True)
 class PhaseEnded(TimedEvent):
     name: str
     failure: Failure | None = None
@@ -125,22 +119,19 @@ class PhaseEnded(TimedEvent):
     metadata: Mapping[str, Any] | None = None  # the start's, and what PyTorch has added since
 
 
-@dataclass(slots=True)
 class Named(Event):
     """What a root is about, where that is known only once its work is done."""
 
     subject: Subject
 
 
-@dataclass(slots=True)
-class Config:
+class Config(Plain):
     """The compiler's configuration: a digest, and the settings worth showing."""
 
     digest: str
     settings: Mapping[str, Any]
 
 
-@dataclass(slots=True)
 class MetricsRecorded(Event):
     """One `CompilationMetrics`. A forward's comes before its root ends, a backward's after."""
 
@@ -148,7 +139,6 @@ class MetricsRecorded(Event):
     config: Config | None = None
 
 
-@dataclass(slots=True)
 class Instant(TimedEvent):
     """One of PyTorch's instant events, such as `fx_graph_cache_hit`, with its `args`."""
 
@@ -156,7 +146,6 @@ class Instant(TimedEvent):
     metadata: Mapping[str, Any]
 
 
-@dataclass(slots=True)
 class CacheEntryRead(TimedEvent):
     """The FX graph cache was asked for `key`, whose inputs are `components`."""
 
@@ -166,13 +155,11 @@ class CacheEntryRead(TimedEvent):
     is_first: bool = False  # of the process
 
 
-@dataclass(slots=True)
 class CppCompiled(Event):
     seconds: float
     is_header: bool
 
 
-@dataclass(slots=True)
 class EngineKeyMade(TimedEvent):
     """An engine looked for a whole compiled model under `key`, and is now loading or compiling."""
 
@@ -182,7 +169,6 @@ class EngineKeyMade(TimedEvent):
     flags: Mapping[str, str]  # the server's, already masked
 
 
-@dataclass(slots=True)
 class KeyCompared(TimedEvent):
     """A key that missed, against the nearest one in the cache. Each change is name, was, now."""
 
@@ -193,7 +179,6 @@ class KeyCompared(TimedEvent):
     is_unexplained: bool = False  # it has other keys, which could not be compared
 
 
-@dataclass(slots=True)
 class PieceCompiled(TimedEvent):
     engine: str
     index: int
@@ -207,7 +192,6 @@ class Submodule(NamedTuple):
     is_spelled: bool  # its parent's class has the name in its code
 
 
-@dataclass(slots=True)
 class GraphBreakReported(TimedEvent):
     """The text of the `dynamo_graph_break_reason` artifact."""
 
@@ -216,7 +200,6 @@ class GraphBreakReported(TimedEvent):
     submodule: Submodule | None = None  # the one with most of the parameters
 
 
-@dataclass(slots=True)
 class RecompileReported(Event):
     """The `recompile_reasons` artifact: the first failed guard of each cached version."""
 
@@ -227,7 +210,6 @@ class RecompileReported(Event):
 TensorSizes = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 
 
-@dataclass(slots=True)
 class Traced(Event):
     """What one compile went through and now guards. Keys are sources, as `L['x']`."""
 
@@ -247,7 +229,6 @@ class Traced(Event):
     is_static: bool  # as under `dynamic=False`
 
 
-@dataclass(slots=True)
 class SizePinned(Event):
     """A dynamic size or number was made a constant again."""
 
@@ -262,45 +243,38 @@ class Operation(NamedTuple):
     sizes: int | None  # a hash of its result's static sizes, if they were read
 
 
-@dataclass(slots=True)
 class GraphCaptured(Event):
     operations: Sequence[Operation]
     size: int = 0  # with the operations of its subgraphs, and its inputs
     is_dynamic: bool = False
 
 
-@dataclass(slots=True)
 class TracingSampled(Event):
     frame: Frame | None  # the user's line that Dynamo is at, if there is one
     weight: int
 
 
-@dataclass(slots=True)
 class WorkSampled(Event):
     work: str  # `ONE_OFF`, `SYMBOLIC`, or empty for the phase's own
     weight: int
 
 
-@dataclass(slots=True)
 class Observed(TimedEvent):
     """A fact that needs nothing of its compile. It is made once its text can be masked."""
 
     fact_of: Callable[[Redactor], Fact]
 
 
-@dataclass(slots=True)
 class Marked(Observed):
     """A fact of no compile, which gets a span of its own."""
 
     span: str = NEVER_RAN
 
 
-@dataclass(slots=True)
 class CudagraphSkipped(TimedEvent):
     reason: str
 
 
-@dataclass(slots=True)
 class OutsidePhases(Event):
     """Something happened in a call of a compiled graph or of a kernel, with no phase open."""
 
@@ -310,14 +284,12 @@ class OutsidePhases(Event):
     subject: Subject
 
 
-@dataclass(slots=True)
 class CountersMoved(Event):
     """How far PyTorch's counters rose, by group and key, since the last such event."""
 
     rises: Mapping[tuple[str, str], int]
 
 
-@dataclass(slots=True)
 class StackSampled(Event):
     frame: Frame
     weight: int = 1  # the hundredths of a second that it stands for
