@@ -53,14 +53,16 @@ def working_frame(frame: FrameType) -> Frame:
     )
 
 
-def work_of(frame: FrameType | None) -> str:
+def work_of(frame: FrameType) -> str:
     """What the stack shows that the open phase's name does not."""
     found = ""
-    # Beyond the compiler's entry, the job may be importing its own code.
-    while frame is not None and (work := _work_in(frame.f_code.co_filename)) is not None:
-        if work == ONE_OFF or frame.f_code.co_name in _DONE_ONCE:
+    for each in callers(frame):
+        work = _work_in(each.f_code.co_filename)
+        if work is None:  # beyond the compiler's entry, the job may be importing its own code
+            break
+        if work == ONE_OFF or each.f_code.co_name in _DONE_ONCE:
             return ONE_OFF
-        found, frame = found or work, frame.f_back
+        found = found or work
     return found
 
 

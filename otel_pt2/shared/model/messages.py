@@ -15,7 +15,7 @@ MAX_LINE_CHARS = 4000
 # Of a message's start, which explains it, and of its end, which has the user's stack.
 MAX_PART_LINES, MAX_PART_CHARS = 150, 16_000
 
-STACK_ENTRY = re.compile(r'(?m)^( *)File "(.*)", line (\d{1,9}), in (.*)')
+STACK_ENTRY = re.compile(r'( *)File "(.*)", line (\d{1,9}), in (.*)')
 
 Kind = Literal["string", "name", "number", "comment", "object", "class", "code", "quote", "sign"]
 
@@ -124,17 +124,13 @@ def _stack_in(message: str) -> list[tuple[Frame, str]]:
     lines, found = message.split("\n"), []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if entry := STACK_ENTRY.match(line):
-            source = following.strip() if is_source_under(entry, following) else ""
-            found.append((_frame_of(entry), source))
+            frame = Frame(resumed_function(entry[4])[0], entry[2], int(entry[3]))
+            found.append((frame, following.strip() if is_source_under(entry, following) else ""))
     return found
 
 
 def frames_in(message: str) -> list[Frame]:
-    return list(map(_frame_of, STACK_ENTRY.finditer(cut(message)))) if 'File "' in message else []
-
-
-def _frame_of(entry: re.Match[str]) -> Frame:
-    return Frame(resumed_function(entry[4])[0], entry[2], int(entry[3]))
+    return [frame for frame, _ in stack_in(message)]
 
 
 def is_source_under(entry: re.Match[str], line: str) -> bool:
